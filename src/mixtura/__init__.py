@@ -1,0 +1,1 @@
+"""Find the groups in data with k-means and Gaussian mixtures."""
