@@ -1,1 +1,33 @@
-"""Find the groups in data with k-means and Gaussian mixtures."""
+"""Find the groups in data with k-means and Gaussian mixtures.
+
+Names are imported on first use, so the command line never pays for scikit-learn.
+"""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from .estimators.kmeans import KMeans as KMeans
+    from .estimators.kmeans import kmeans_plusplus as kmeans_plusplus
+    from .estimators.mixture import GaussianMixture as GaussianMixture
+
+_HOMES = {
+    "GaussianMixture": "estimators.mixture",
+    "KMeans": "estimators.kmeans",
+    "kmeans_plusplus": "estimators.kmeans",
+}
+__all__ = sorted(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name == "plot":
+        return importlib.import_module("mixtura.plot")
+    if name == "__version__":
+        return importlib.import_module("importlib.metadata").version("mixtura")
+    if name not in _HOMES:
+        raise AttributeError(f"module 'mixtura' has no attribute {name!r}")
+    return getattr(importlib.import_module(f"mixtura.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "plot"]

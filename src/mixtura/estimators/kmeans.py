@@ -1,0 +1,213 @@
+"""`KMeans` and `kmeans_plusplus`."""
+
+import warnings
+from collections.abc import Iterator
+from typing import Any, Literal, Self
+
+import numpy as np
+from sklearn.base import ClassNamePrefixFeaturesOutMixin, ClusterMixin, TransformerMixin, clone
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils import check_array
+from sklearn.utils.validation import check_is_fitted
+
+from mixtura.arrays import Array, SparseRows, dense
+from mixtura.engine.centres import centre_distances, inertia, nearest_centres
+from mixtura.engine.kmeans import KMeansFit, KMeansPlan
+from mixtura.engine.ordering import check_cluster_count
+from mixtura.engine.seeding import STARTS, coreset, plus_plus_rows
+from mixtura.engine.step import Step
+from mixtura.engine.stopping import Tolerance
+from mixtura.sources.checks import checked_source
+from mixtura.sources.memory import MemorySource
+
+from .base import Estimator, generator
+
+
+class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Estimator):  # type: ignore[misc]
+    """k-means clustering, with the interface of scikit-learn's.
+
+    Parameters
+    ----------
+    n_clusters : int, default=8
+    init : {"k-means++", "random", "first", "random-partition"}, array or callable
+        Greedy k-means++, random rows, the first rows, the means of a random partition, an
+        (n_clusters, n_features) array, or `init(X, n_clusters, random_state=)`. From an array or
+        "first" there is no search, and the clusters keep their order. Otherwise they are numbered
+        by falling size.
+    n_init : int or "auto", default="auto"
+        Starts, of which the best is kept. "auto" is 1, or 10 random ones without a search.
+    max_iter : int, default=300
+    tol : float or "auto", default="auto"
+        "auto" stops when no centre would move by more than 0.2% of its own cluster's radius. A
+        number is scikit-learn's limit on the squared shift, relative to the columns' variance;
+        0 runs until no label changes.
+    search : float, default=1
+        The effort spent on moving centres from where they help least to where they help most.
+        0 turns the search off.
+    verbose : int, default=0
+    random_state : int, RandomState, Generator or None
+    copy_x : bool, default=True
+        Has no effect: the input is never changed.
+    algorithm : {"lloyd", "elkan", "auto"}, default="lloyd"
+        Has no effect: all give the same result, and the method is chosen from the data's shape.
+    n_jobs : int or None
+        Threads. None uses every available core. The result does not depend on it.
+
+    Attributes
+    ----------
+    cluster_centers_ : (n_clusters, n_features) array
+    labels_ : (n_samples,) array
+        Equal to `predict(X)`.
+    inertia_ : float
+        The weighted sum of squared distances to the centres.
+    cluster_sizes_ : (n_clusters,) array
+        The rows in each cluster, not counting those of weight 0.
+    within_ss_ : (n_clusters,) array
+        Each cluster's part of `inertia_`.
+    between_ss_, total_ss_ : float
+        `total_ss_` is about the mean of all rows, and equals `inertia_ + between_ss_`.
+    n_iter_ : int
+    converged_ : bool
+
+    Examples
+    --------
+    >>> from mixtura import KMeans
+    >>> model = KMeans(2, random_state=0).fit([[1, 2], [1, 4], [1, 0], [10, 2], [10, 4]])
+    >>> model.cluster_centers_.tolist(), model.predict([[12, 3]]).tolist()
+    ([[1.0, 2.0], [10.0, 3.0]], [1])
+    """
+
+    def __init__(
+        self,
+        n_clusters: int = 8,
+        *,
+        init: Any = "k-means++",
+        n_init: int | Literal["auto"] = "auto",
+        max_iter: int = 300,
+        tol: Tolerance = "auto",
+        search: float = 1,
+        verbose: int = 0,
+        random_state: Any = None,
+        copy_x: bool = True,
+        algorithm: str = "lloyd",
+        n_jobs: int | None = None,
+    ) -> None:
+        self.n_clusters = n_clusters
+        self.init = init
+        self.n_init = n_init
+        self.max_iter = max_iter
+        self.tol = tol
+        self.search = search
+        self.verbose = verbose
+        self.random_state = random_state
+        self.copy_x = copy_x
+        self.algorithm = algorithm
+        self.n_jobs = n_jobs
+
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        """Find the clusters. `y` is ignored."""
+        source, plan = self._begin(X, sample_weight)
+        self._adopt(plan.fit(source, generator(self.random_state), self._observer()))
+        if plan.tol == "auto" and plan.max_iter >= 300:
+            self._warn_unless(self.converged_, plan.max_iter)
+        return self
+
+    def steps(self, X: Any, sample_weight: Any = None) -> Iterator[Step]:
+        """Yield the start and each E and M step of one run from `init`, with no search.
+
+        The estimator itself stays as it is.
+        """
+        source, plan = clone(self)._begin(X, sample_weight)
+        steps: Iterator[Step] = plan.steps(source, generator(self.random_state))
+        return steps
+
+    def fit_predict(self, X: Any, y: Any = None, sample_weight: Any = None) -> Array:
+        return self.fit(X, sample_weight=sample_weight).labels_
+
+    def fit_transform(self, X: Any, y: Any = None, sample_weight: Any = None) -> Array:
+        return self.fit(X, sample_weight=sample_weight).transform(X)
+
+    def predict(self, X: Any) -> Array:
+        """The nearest centre of each row."""
+        return nearest_centres(self._new_rows(X), self.cluster_centers_)
+
+    def transform(self, X: Any) -> Array:
+        """The distance from each row to each centre."""
+        return centre_distances(self._new_rows(X), self.cluster_centers_)
+
+    def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
+        """Minus the inertia of X."""
+        return -inertia(self._new_rows(X, sample_weight), self.cluster_centers_)
+
+    def _begin(self, X: Any, sample_weight: Any) -> tuple[MemorySource, KMeansPlan]:
+        k, init, beside = self._number("n_clusters", 1, whole=True), self.init, 0.0
+        self._choice("algorithm", ("lloyd", "elkan", "auto"))
+        if isinstance(init, str):
+            self._choice("init", STARTS)
+        elif not callable(init):
+            init = check_array(init, dtype=np.float64, input_name="init")
+            beside = float(abs(init).max())
+        source = self._source(X, sample_weight, reset=True, beside=beside)
+        if callable(init):
+            rows = X if isinstance(source.whole.X, SparseRows) else source.whole.X
+
+            def init(rng: np.random.Generator) -> Any:
+                return self.init(rows, k, random_state=np.random.RandomState(rng.integers(2**31)))
+
+        n_init, max_iter = (
+            self._number("n_init", 1, whole=True, auto=True),
+            self._number("max_iter", 1, whole=True),
+        )
+        return source, KMeansPlan(
+            k, init, n_init, max_iter, self._number("tol", 0, auto=True), self._number("search", 0)
+        )
+
+    def _adopt(self, fit: KMeansFit) -> None:
+        self.cluster_centers_, self.labels_, self.cluster_sizes_ = fit.means, fit.labels, fit.sizes
+        self.within_ss_, self.inertia_, self.total_ss_ = (
+            fit.within,
+            float(fit.within.sum()),
+            fit.total,
+        )
+        self.between_ss_ = max(self.total_ss_ - self.inertia_, 0.0)
+        self.n_iter_, self.converged_ = fit.n_iter, fit.converged
+        for concern in fit.concerns():
+            warnings.warn(concern, ConvergenceWarning, stacklevel=3)
+
+    def _new_rows(self, X: Any, sample_weight: Any = None) -> MemorySource:
+        check_is_fitted(self, "cluster_centers_")
+        beside = float(abs(self.cluster_centers_).max())
+        return self._source(X, sample_weight, reset=False, beside=beside)
+
+    @property
+    def _n_features_out(self) -> int:
+        return len(self.cluster_centers_)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
+        return tags
+
+
+def kmeans_plusplus(
+    X: Any,
+    n_clusters: int,
+    *,
+    sample_weight: Any = None,
+    x_squared_norms: Any = None,
+    random_state: Any = None,
+    n_local_trials: int | None = None,
+    n_jobs: int | None = None,
+) -> tuple[Array, Array]:
+    """Starting centres by greedy k-means++, and their rows' numbers.
+
+    On large data the centres are chosen within a weighted sample that keeps rare groups.
+    `x_squared_norms` is accepted for scikit-learn's sake and is not used.
+    """
+    X = check_array(X, accept_sparse="csr", dtype=[np.float64, np.float32], ensure_all_finite=False)
+    source, rng = checked_source(X, sample_weight, n_jobs), generator(random_state)
+    check_cluster_count(source, n_clusters, "n_clusters")
+    sample, rows = coreset(source, n_clusters, rng)
+    chosen = plus_plus_rows(sample, n_clusters, rng, n_local_trials)
+    return np.array(dense(sample.take(chosen).X)), chosen if rows is None else rows[chosen]

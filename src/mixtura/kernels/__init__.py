@@ -1,0 +1,1 @@
+"""Compiled inner loops. Each is serial, releases the GIL and works on one block of rows."""

@@ -1,0 +1,1 @@
+"""The maths of each model, as pure functions over immutable parameters."""

@@ -1,0 +1,204 @@
+"""k-means: each row goes to its nearest centre, and each centre to the mean of its rows.
+
+A pass is incremental. Rows that their distance bounds hold in place are not searched, and only
+the rows that change cluster are added to the statistics carried over from the last pass.
+"""
+
+import functools
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from mixtura.arrays import Array, Block, Cost, dense
+from mixtura.kernels.centres import MASS, ROWS, SCATTER, carry_over, move_centres
+from mixtura.kernels.distances import all_distances, own_distances
+from mixtura.kernels.lloyd import lloyd_pass
+
+from .base import Reach, State
+from .screens import Screens
+
+_NO_TALLY = np.empty((0, 0))
+
+
+class Centres(NamedTuple):
+    means: Array  # (k, d) float64
+
+
+class Prepared(NamedTuple):
+    parameters: Centres
+    centres: Array  # the means in the rows' type
+    packed: Any  # the centres as the search wants them
+    drift: Array  # the slack that each cluster's rows have lost; empty on a first pass
+    carried: Array | None  # the last tally, about these means; None if all rows count afresh
+    peaks: Array
+
+
+class SumsOfSquares(NamedTuple):
+    masses: Array  # (k,)
+    within: Array  # (k,) about each centre
+    total: float  # about the mean of all rows
+
+
+@dataclass(frozen=True)
+class KMeansModel:
+    dtype: np.dtype[Any]
+    n_columns: int
+    screens: Screens | None = None
+
+    def cost(self, k: int) -> Cost:
+        work = k * (self.n_columns + 2) / 300 + self.n_columns * self.dtype.itemsize / 40
+        return Cost(1 + work, least_rows=4 * k)
+
+    def row_state(self, n: int, k: int) -> tuple[Array, ...]:
+        codes = self.screens.row_codes(n, k) if self.screens else ()
+        return np.empty(n, np.int32), np.empty(n, self.dtype), *codes
+
+    def prepare(self, parameters: Centres, last: State | None = None) -> Prepared:
+        means = parameters.means
+        centres = means.astype(self.dtype, copy=False)
+        packed = self._pack(centres)
+        if last is None:
+            return Prepared(
+                parameters, centres, packed, np.empty(0, self.dtype), None, np.zeros(len(means))
+            )
+        old, drift = last.prepared, np.empty(len(means), self.dtype)
+        carried, peaks = np.empty_like(last.statistics), old.peaks.copy()
+        if carry_over(
+            last.statistics,
+            old.parameters.means,
+            means,
+            old.centres,
+            centres,
+            peaks,
+            carried,
+            drift,
+        ):
+            return Prepared(parameters, centres, packed, drift, carried, peaks)
+        return Prepared(parameters, centres, packed, drift, None, np.zeros(len(means)))
+
+    def summarize(self, prepared: Prepared, block: Block, *row_state: Array) -> Array:
+        k = len(prepared.centres)
+        tally = np.zeros((k, self.n_columns + 3))
+        self._pass(prepared, block, tally, *(row_state or self.row_state(len(block.X), k)))
+        return tally
+
+    def update(self, prepared: Prepared, statistics: Array) -> State:
+        if prepared.carried is not None:
+            statistics += prepared.carried
+        parameters = prepared.parameters
+        means = np.empty_like(parameters.means)
+        inertia, remaining, residual, empty = move_centres(statistics, parameters.means, means)
+        return State(
+            parameters,
+            prepared,
+            statistics,
+            inertia,
+            Centres(means),
+            residual,
+            empty > 0,
+            remaining,
+        )
+
+    def repair(self, state: State, reach: Reach, attempt: int) -> Centres | None:
+        """Give each empty cluster one of the rows that are farthest from their centres."""
+        counts, masses = state.statistics[:, ROWS].copy(), state.statistics[:, MASS].copy()
+        empty = list(np.flatnonzero(counts == 0))
+        found = reach(functools.partial(self._farthest, state.prepared, counts > 1, len(empty)))
+        distances, rows, weights, donors = map(np.concatenate, zip(*found, strict=True))
+        if not len(distances):
+            return None
+        means = state.successor.means.copy()
+        for i in _farthest_distinct(distances, len(empty)):
+            donor = donors[i]
+            means[empty.pop(0)] = rows[i]
+            counts[donor] -= 1
+            masses[donor] -= weights[i]
+            if counts[donor] and masses[donor] > 0:
+                means[donor] += (means[donor] - rows[i]) * (weights[i] / masses[donor])
+        return Centres(means)
+
+    def label(self, prepared: Prepared, block: Block, labels: Array) -> None:
+        _, *scratch = self.row_state(len(labels), len(prepared.centres))
+        self._pass(
+            prepared._replace(drift=prepared.drift[:0], carried=None),
+            block,
+            _NO_TALLY,
+            labels,
+            *scratch,
+        )
+
+    def distances(self, centres: Array, block: Block, out: Array) -> None:
+        """Fill `out[row, j]`."""
+        all_distances(block.X, centres, False, out)
+
+    def squared_distances_by_centre(self, centres: Array, block: Block) -> Array:
+        """(centres, rows), for a few centres."""
+        out = np.empty((len(centres), len(block.X)), self.dtype)
+        all_distances(block.X, centres, True, out)
+        return out
+
+    def errors(self, prepared: Prepared, block: Block, labels: Array) -> Array:
+        """Each row's squared distance to the centre of its cluster."""
+        out = np.empty(len(labels))
+        own_distances(block.X, prepared.centres, labels, out)
+        return out
+
+    def _pack(self, centres: Array) -> Any:
+        return self.screens.pack(centres) if self.screens else (None, None)
+
+    def _pass(
+        self,
+        prepared: Prepared,
+        block: Block,
+        tally: Array,
+        labels: Array,
+        slack: Array,
+        *codes: Array,
+    ) -> None:
+        (means,), centres, (screen, coded), drift, carried, _ = prepared
+        rows = self.screens.rows(block.X, codes, fresh=not len(drift)) if self.screens else None
+        lloyd_pass(
+            *block,
+            means,
+            centres,
+            drift,
+            carried is None,
+            labels,
+            slack,
+            tally,
+            screen,
+            coded,
+            rows,
+        )
+
+    def _farthest(
+        self, prepared: Prepared, can_spare: Array, count: int, block: Block, *row_state: Array
+    ) -> tuple[Array, Array, Array, Array]:
+        labels = row_state[0] if row_state else np.empty(len(block.X), np.int32)
+        if not row_state:
+            self.label(prepared, block, labels)
+        weights = block.weights if len(block.weights) else np.ones(len(labels))
+        errors = self.errors(prepared, block, labels) * (can_spare[labels] & (weights > 0))
+        picks = _farthest_distinct(errors, count)
+        return errors[picks], dense(block.X[picks]), weights[picks], labels[picks]
+
+
+def _farthest_distinct(distances: Array, count: int) -> Array:
+    """The places of the largest positive distances. Repeated rows have equal ones: take one."""
+    cut = max(len(distances) - 16 * count, 0)
+    top = np.sort(np.argpartition(distances, cut)[cut:])
+    values, first = np.unique(distances[top], return_index=True)
+    picks: Array = top[first[values > 0]][::-1][:count]
+    return picks
+
+
+def sums_of_squares(state: State) -> SumsOfSquares:
+    """From a pass's tally, with no further look at the rows."""
+    tally, successor = state.statistics, state.successor.means
+    masses = np.where(tally[:, ROWS] > 0, tally[:, MASS], 0)
+    offsets = successor - successor[masses.argmax()]
+    offsets -= masses @ offsets / masses.sum()
+    between = masses @ np.einsum("ij,ij->i", offsets, offsets)
+    within = np.where(masses > 0, np.maximum(tally[:, SCATTER], 0), 0)
+    return SumsOfSquares(masses, within, float(between + state.interim))

@@ -1,0 +1,1 @@
+"""Where rows live. A source cuts them into blocks and runs a function on each."""

@@ -1,0 +1,72 @@
+"""Threads. Kernels release the GIL, so Python threads run them in parallel."""
+
+import functools
+import itertools
+import os
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from queue import SimpleQueue
+from typing import Any, TypeVar
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+
+def thread_count(n_jobs: int | None) -> int:
+    """None is every core that CPU affinity and `OMP_NUM_THREADS` allow; -1 too, -2 one fewer."""
+    if n_jobs is not None and n_jobs > 0:
+        return n_jobs
+    if n_jobs == 0:
+        raise ValueError("n_jobs is 0. Give a number of threads, or None for all the cores.")
+    cores = (
+        len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    )
+    limit = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()
+    if limit.isdecimal() and int(limit):
+        cores = min(cores, int(limit))
+    return max(cores + 1 + (n_jobs or -1), 1)
+
+
+@functools.cache
+def _executor() -> ThreadPoolExecutor:
+    return ThreadPoolExecutor(max_workers=1024, thread_name_prefix="mixtura")  # made on demand
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_executor.cache_clear)  # a child inherits no threads
+
+
+def ordered_map(
+    function: Callable[[Item], Result], items: Sequence[Item], n_threads: int
+) -> Iterator[Result]:
+    """Yield `function(item)` in order. The calling thread works too, so calls may nest."""
+    if n_threads == 1 or len(items) <= 1:
+        yield from map(function, items)
+        return
+    turns, stopped = itertools.count(), threading.Event()
+    finished: SimpleQueue[tuple[int, Any, BaseException | None]] = SimpleQueue()
+
+    def help_out() -> None:
+        while not stopped.is_set() and (turn := next(turns)) < len(items):
+            try:
+                finished.put((turn, function(items[turn]), None))
+            except BaseException as error:
+                finished.put((turn, None, error))
+
+    for _ in range(min(n_threads, len(items)) - 1):
+        _executor().submit(help_out)
+    ready: dict[int, Result] = {}
+    try:
+        for position in range(len(items)):
+            while position not in ready:
+                if finished.empty() and (turn := next(turns)) < len(items):
+                    ready[turn] = function(items[turn])
+                    continue
+                turn, ready_result, error = finished.get()
+                if error is not None:
+                    raise error
+                ready[turn] = ready_result
+            yield ready.pop(position)
+    finally:
+        stopped.set()
