@@ -171,6 +171,15 @@ def test_a_weightless_outlier_has_no_say(model, explicit, place, dtype, far):
         assert_allclose(value, expected[name], atol=1e-3, err_msg=name)
 
 
+@over([model for model in MODELS if getattr(model, "algorithm", None) != "hard"])
+@pytest.mark.filterwarnings("ignore:.*degenerate")
+@pytest.mark.parametrize(("dtype", "code"), [("float64", 9999), ("float32", 1e9)])
+def test_one_wild_row_takes_the_spare_cluster(model, dtype, code):
+    X, groups = blobs(CENTRES, 200)
+    rows = np.vstack([X, np.full(3, code)]).astype(dtype)
+    assert naive.same_partition(model.estimator(4).fit_predict(model.source(rows)), [*groups, 3])
+
+
 def with_a_far_group():
     rng = np.random.default_rng(4)
     X = np.vstack([3e4 + rng.normal(size=(40, 2)) / 50, rng.triangular(0, 1, 3, (2500, 2))])

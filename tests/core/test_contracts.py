@@ -78,15 +78,16 @@ def test_integer_weights_equal_repeated_rows(model):
     assert score == pytest.approx(repeated.score(copies), rel=1e-10)
 
 
-@pytest.mark.parametrize("factor", [1e-12, 1e12])
-def test_the_unit_of_the_weights_changes_nothing(model, factor):
-    X = overlapping()
+@pytest.mark.parametrize(("dtype", "tolerance"), [("float32", 1e-4), ("float64", 1e-9)])
+@pytest.mark.parametrize("factor", [1e-60, 1e60])
+def test_the_unit_of_the_weights_changes_nothing(model, factor, dtype, tolerance):
+    X = overlapping().astype(dtype)
     weights, start = np.random.default_rng(1).uniform(0.5, 2, len(X)), model.start(X, 3)
     plain, scaled = (
         model.started(start, max_iter=6).fit(model.source(X), sample_weight=weights * unit)
         for unit in (1, factor)
     )
-    assert_same_fit(model, scaled, plain)
+    assert_same_fit(model, scaled, plain, tolerance)
 
 
 @pytest.mark.parametrize("dtype", ["float32", "float64"])
@@ -144,3 +145,26 @@ def test_an_explicit_start_keeps_its_order(model):
     X, groups = blobs([[0, 0], [20, 0], [0, 20]], [30, 90, 50])
     start = model.start(np.vstack([naive.group_means(X, groups, 3), X]), 3)
     assert_array_equal(model.started(start, max_iter=5).fit_predict(model.source(X)), groups)
+
+
+AWKWARD = [
+    lambda rng, shape: rng.integers(2, size=shape),
+    lambda rng, shape: rng.standard_cauchy(shape),
+    lambda rng, shape: np.round(rng.normal(size=shape)),
+    lambda rng, shape: np.outer(rng.normal(size=shape[0]), rng.normal(size=shape[1])),
+    lambda rng, shape: rng.lognormal(0, 4, shape) * rng.integers(2, size=shape),
+]
+
+
+@pytest.mark.filterwarnings("error::RuntimeWarning", "ignore::UserWarning")
+def test_small_awkward_tables_get_a_finite_fit(model):
+    for seed in range(60):
+        rng = np.random.default_rng(seed)
+        n, d = int(2 ** rng.uniform(2, 7)), rng.integers(1, 6)
+        X = AWKWARD[seed % len(AWKWARD)](rng, (n, d)) * 10 ** rng.uniform(-4, 4, d)
+        rows = model.source(X.astype(rng.choice(["f4", "f8"])))
+        weights = rng.lognormal(0, 4, n) if seed % 2 else None
+        fitted = model.estimator(rng.integers(1, 5), max_iter=30).fit(rows, sample_weight=weights)
+        assert all(np.isfinite(value).all() for value in model.parameters(fitted).values()), seed
+        assert np.isfinite(fitted.score(rows)), seed
+        assert_array_equal(fitted.predict(rows), fitted.labels_, err_msg=str(seed))

@@ -77,11 +77,10 @@ def test_odd_shapes_are_exact(seed):
 @pytest.mark.parametrize("dtype", ["float32", "float64"])
 def test_bounds_hold_over_a_long_run(dtype):
     X = np.random.default_rng(0).random((5003, 2)).astype(dtype)
-    steps = list(KMeans(17, init="first", tol=0).steps(X))
-    assert len(steps) > 40
     for step in KMeans(17, init="first", tol=0).steps(X):
         if step.phase == "expectation":
             assert_nearest(X, step.means.astype(dtype), step.labels)
+    assert step.iteration > 20
 
 
 @pytest.mark.parametrize("dtype", ["float32", "float64"])
