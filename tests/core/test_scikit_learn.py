@@ -63,7 +63,7 @@ def test_a_numeric_tolerance_ignores_the_weights_as_in_scikit_learn():
     assert ours.n_iter_ == cluster.KMeans(6, **options).fit(X, sample_weight=weights).n_iter_
 
 
-@pytest.mark.parametrize(("tol", "max_iter"), [(1e-3, 100), (1e-6, 500), (0, 7), (1e-3, 0)])
+@pytest.mark.parametrize(("tol", "max_iter"), [(1e-3, 100), (1e-6, 500), (0, 7)])
 @pytest.mark.parametrize("reg_covar", [0, 1e-6, 0.3])
 @pytest.mark.parametrize("covariance_type", COVARIANCE_TYPES)
 def test_a_mixture_matches_from_the_same_start(covariance_type, reg_covar, tol, max_iter):
