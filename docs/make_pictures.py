@@ -1,0 +1,71 @@
+"""Make every picture in docs/pictures: `python docs/make_pictures.py`."""
+
+import contextlib
+import runpy
+import tempfile
+from pathlib import Path
+
+import numpy as np
+from matplotlib.figure import Figure
+from PIL import Image
+from sklearn.datasets import load_iris, make_blobs
+
+import mixtura as mx
+
+DOCS = Path(__file__).resolve().parent
+PICTURES = DOCS / "pictures"
+
+
+def gallery():
+    iris = load_iris(as_frame=True)
+    X, species = iris.data, iris.target_names[iris.target]
+    many, _ = make_blobs(6000, centers=30, cluster_std=1.2, center_box=(-40, 40), random_state=3)
+
+    def fitted(columns, k=3):
+        return mx.GaussianMixture(k, random_state=0).fit(X.iloc[:, columns]), X.iloc[:, columns]
+
+    figure = Figure((12, 12), layout="constrained")
+    kinds = [None, None, "3d", None, None, None]
+    parts = zip(figure.subfigures(3, 2).flat, kinds, strict=True)
+    cells = [part.add_subplot(projection=kind) for part, kind in parts]
+    mx.plot.clusters(*fitted([2], k=2), ax=cells[0])
+    mx.plot.clusters(*fitted([2, 3]), uncertainty=True, ax=cells[1])
+    mx.plot.clusters(*fitted([0, 2, 3]), ax=cells[2])
+    mx.plot.clusters(*fitted([0, 1, 2, 3]), ax=cells[3])
+    mx.plot.density(*fitted([0, 1], k=2), ax=cells[4])
+    mx.plot.clusters(mx.KMeans(30, random_state=0).fit(many), many, ax=cells[5])
+    figure.savefig("clusters.png")
+
+    figure = Figure((8.4, 7.5), layout="constrained")
+    mx.plot.pairs(*fitted([0, 1, 2, 3]), fig=figure).savefig("pairs.png")
+    figure = Figure((11, 4.4), layout="constrained")
+    mx.plot.compare(*fitted([0, 1, 2, 3]), known=species, fig=figure).savefig("compare.png")
+
+
+def animation():
+    rng = np.random.default_rng(0)
+    shapes = [[[1.6, 0.9], [0, 0.5]], [[0.6, 0], [0, 0.6]], [[1.3, -0.7], [0, 0.5]]]
+    places = [(0, 3), (4.5, 1.5), (0.5, -1)]
+    X = np.vstack(rng.standard_normal((3, 150, 2)) @ shapes + np.array(places)[:, None])
+    model = mx.GaussianMixture(
+        3,
+        algorithm="em",
+        tol=1e-3,
+        weights_init=[1 / 3] * 3,
+        means_init=[(-3, 4), (1, 0.5), (-3, -2)],
+        precisions_init=[np.eye(2)] * 3,
+    )
+    mx.plot.steps(model, X, names=["x", "y"]).save(PICTURES / "steps.gif")
+
+
+if __name__ == "__main__":
+    PICTURES.mkdir(exist_ok=True)
+    animation()
+    with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
+        gallery()
+        for script in sorted((DOCS.parent / "examples").glob("*_walkthrough.py")):
+            runpy.run_path(str(script))
+        for path in Path().glob("*.png"):  # 255 colours look the same at a third of the size
+            with Image.open(path) as image:
+                small = image.convert("RGB").quantize(255, Image.Quantize.MAXCOVERAGE)
+            small.save(PICTURES / path.name, optimize=True)
