@@ -11,6 +11,7 @@ from PIL import Image
 from sklearn.datasets import load_iris, make_blobs
 
 import mixtura as mx
+from mixtura.plot.panels import indexed
 
 DOCS = Path(__file__).resolve().parent
 PICTURES = DOCS / "pictures"
@@ -19,7 +20,10 @@ PICTURES = DOCS / "pictures"
 def gallery():
     iris = load_iris(as_frame=True)
     X, species = iris.data, iris.target_names[iris.target]
-    many, _ = make_blobs(6000, centers=30, cluster_std=1.2, center_box=(-40, 40), random_state=3)
+    places = 10 * np.indices((6, 5)).reshape(2, -1).T + np.random.default_rng(0).normal(
+        size=(30, 2)
+    )
+    many, _ = make_blobs(6000, centers=places, cluster_std=1.5, random_state=0)
 
     def fitted(columns, k=3):
         return mx.GaussianMixture(k, random_state=0).fit(X.iloc[:, columns]), X.iloc[:, columns]
@@ -67,5 +71,4 @@ if __name__ == "__main__":
             runpy.run_path(str(script))
         for path in Path().glob("*.png"):  # 255 colours look the same at a third of the size
             with Image.open(path) as image:
-                small = image.convert("RGB").quantize(255, Image.Quantize.MAXCOVERAGE)
-            small.save(PICTURES / path.name, optimize=True)
+                indexed(image).save(PICTURES / path.name, optimize=True)

@@ -90,8 +90,8 @@ def test_ellipses_hold_nine_tenths_of_each_component(blobs, ax, structure):
 
 
 def test_histogram_and_components_are_densities(blobs, ax):
-    X = blobs(n=9000, d=1, spread=20)
-    model = mixture(X)
+    X = blobs(n=9000, d=1, k=2, spread=10)
+    model = mixture(X, 2)
     plot.clusters(model, X, ax=ax)
     x, y = drawn(ax, "mixture")[0].get_xydata().T
     np.testing.assert_allclose(y, np.exp(model.score_samples(x[:, None])), rtol=1e-6)

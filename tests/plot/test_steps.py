@@ -130,3 +130,12 @@ def test_objective_of_steps_and_of_a_fit(blobs):
         assert list(ax.lines[0].get_ydata()) == expected
     fitted = GaussianMixture(3, random_state=0).fit(blobs())
     assert list(plot.objective(fitted).lines[0].get_ydata()) == list(fitted.lower_bounds_)
+
+
+def test_a_gif_keeps_the_tints_of_thirty_regions_apart():
+    tints = (255 * (0.87 + 0.13 * colours(np.arange(30)))).astype(np.uint8)
+    pixels = np.random.default_rng(0).integers(256, size=(100, 30, 3), dtype=np.uint8)
+    pixels[:50] = tints
+    result = np.asarray(panels.indexed(Image.fromarray(pixels)).convert("RGB"))
+    np.testing.assert_array_equal(result[:50], pixels[:50])
+    assert abs(result.astype(int) - pixels).mean() < 15

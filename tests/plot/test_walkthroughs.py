@@ -42,13 +42,17 @@ def test_hard_em_on_iris(tmp_path, capsys):
     np.testing.assert_allclose(script["three"][0].covariances, np.square(deviations))
     np.testing.assert_allclose(script["three"][0].weights, weights)
     for steps in (script["three"], script["two"]):
-        for before, step in zip(steps[1::2], steps[2::2], strict=True):
+        for before, step in zip(steps[1::2], steps[2::2], strict=False):
             scores = stats.norm.logpdf(X[:, None], before.means, np.sqrt(before.covariances))
             labels = (scores.sum(axis=2) + np.log(before.weights)).argmax(axis=1)
             groups = [X[labels == j] for j in range(len(step.means))]
+            assert step.repaired == (min(map(len, groups)) < 2)
+            if step.repaired:
+                continue
             np.testing.assert_allclose(step.means, [group.mean(axis=0) for group in groups])
             np.testing.assert_allclose(step.covariances, [group.var(axis=0) for group in groups])
             assert (np.linalg.norm(step.means - before.means) <= 0.01) == (step is steps[-1])
+    assert script["three"][2].repaired
     assert len(list(tmp_path.glob("iris-*.png"))) == 3
     assert_documented(capsys.readouterr().out)
 

@@ -39,7 +39,7 @@ def draw_frame(ax: Axes, recording: Recording, index: int, small: bool) -> None:
     x, y = points.T
     ax.scatter(x, y, s=area, c=frame.paints, lw=0, alpha=0.85, rasterized=len(points) > 300)
     x, y = points[frame.changed].T
-    ax.scatter(x, y, s=2 * area, fc="none", ec=INK, lw=0.6, gid="changed")
+    ax.scatter(x, y, s=1.8 * area, c=frame.paints[frame.changed], ec=INK, lw=0.6, gid="changed")
     marks.draw_incomplete(ax, points, frame.paints)
     if len(view.titles) == 1:
         marks.draw_curves(ax, frame.components, recording.ranges[0])
@@ -87,6 +87,21 @@ def draw_sheet(fig: AnyFigure, recording: Recording) -> None:
     add_note(fig, recording.notes(len(chosen)))
 
 
+def indexed(image: Image.Image) -> Image.Image:
+    """In 255 colours. The commonest stay exact, or the pale tints of two regions would merge."""
+    image = image.convert("RGB")
+    rough = image.quantize(175, Image.Quantize.FASTOCTREE)
+    codes = np.asarray(image.convert("RGBX")).view("<u4")[..., 0]
+    values, counts = np.unique(codes, return_counts=True)
+    exact = np.sort(values[np.argsort(-counts, kind="stable")[:80]])
+    nearest = np.searchsorted(exact, codes).clip(max=len(exact) - 1)
+    places = np.where(exact[nearest] == codes, nearest, np.asarray(rough) + len(exact))
+    result = Image.fromarray(places.astype(np.uint8))
+    channels = exact.view(np.uint8).reshape(-1, 4)[:, :3]
+    result.putpalette([*channels.ravel().tolist(), *(rough.getpalette() or [])[: 3 * 175]])
+    return result
+
+
 def write_gif(path: Path, recording: Recording) -> None:
     chosen = recording.chosen(MAX_GIF_FRAMES)
     figure = Figure((8, 4.8), dpi=100, layout="constrained")
@@ -107,8 +122,7 @@ def write_gif(path: Path, recording: Recording) -> None:
         caption.set_text(frame.sentence)
         figure.savefig(pixels, format="rgba", dpi=100)
         figure.set_layout_engine("none")  # the first frame's layout serves all, so nothing jumps
-        image = Image.frombytes("RGBA", (800, 480), pixels.getvalue()).convert("RGB")
-        images.append(image.quantize(255, Image.Quantize.MAXCOVERAGE, dither=Image.Dither.NONE))
+        images.append(indexed(Image.frombytes("RGBA", (800, 480), pixels.getvalue())))
     milliseconds = [1500, *[900] * (len(images) - 1)]
     milliseconds[-1] = 3000
     images[0].save(path, save_all=True, append_images=images[1:], duration=milliseconds, loop=0)

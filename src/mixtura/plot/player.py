@@ -85,6 +85,8 @@ def _frame(recording: Recording, frame: Frame, curve_ranges: Array) -> dict[str,
         "centres": _shares(recording.positions(frame), recording.ranges, 6),
         "spreads": spreads,
         "weights": None if spreads is None else weights.tolist(),
-        "paints": base64.b64encode((255 * frame.paints).round().astype(np.uint8).tobytes()).decode(),
+        "paints": base64.b64encode(
+            (255 * frame.paints).round().astype(np.uint8).tobytes()
+        ).decode(),
         "changed": frame.changed.tolist(),
     }

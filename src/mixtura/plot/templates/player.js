@@ -24,7 +24,8 @@ function chart(canvas, [xTicks, yTicks]) {
   pen.font = "12px system-ui, sans-serif";
   const textWidth = (text) => pen.measureText(text).width;
   const left = 10 + Math.max(0, ...yTicks.map(([, text]) => textWidth(text))), top = 8;
-  const width = Math.max(clientWidth - left - 8, 2), height = clientHeight - top - 22;
+  // In a notebook, the page may run before it has any size.
+  const width = Math.max(clientWidth - left - 8, 2), height = Math.max(clientHeight - top - 22, 2);
   const at = ([x, y]) => [left + x * width, top + (1 - y) * height];
   const line = (places, colour, thickness) => {
     pen.beginPath();
@@ -90,16 +91,17 @@ function drawRegions({ pen, box }, model) {
 
 function drawRows({ pen, line, dot, box }, frame) {
   const paint = paints[frame.paints], radius = data.radius * Math.min(1, 0.4 + box[2] / 1000);
+  const colourOf = (i) => `rgb(${paint.subarray(3 * i, 3 * i + 3)})`;
   pen.globalAlpha = 0.85;
   data.points.forEach(([x, y], i) => {
-    const colour = `rgb(${paint.subarray(3 * i, 3 * i + 3)})`;
+    const colour = colourOf(i);
     if (x !== null && y !== null) dot([x, y], radius, colour);
     else if (x !== null) line([[x, 0], [x, 0.025]], colour, 1);
     else if (y !== null) line([[0, y], [0.025, y]], colour, 1);
   });
   pen.globalAlpha = 1;
   for (const i of frame.changed) {
-    if (!data.points[i].includes(null)) dot(data.points[i], radius + 1.5, null, INK);
+    if (!data.points[i].includes(null)) dot(data.points[i], radius + 1.2, colourOf(i), INK);
   }
 }
 
@@ -214,5 +216,5 @@ document.onkeydown = (event) => {
   else return;
   event.preventDefault();
 };
-window.onresize = () => draw();
+new ResizeObserver(() => draw()).observe(element("plot"));
 show(0);
