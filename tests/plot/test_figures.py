@@ -208,6 +208,16 @@ def test_ticks_are_round_in_the_columns_own_units(blobs, ax):
     assert labels == pytest.approx({"3500": -0.625, "4000": 0, "4500": 0.625})
 
 
+def test_long_tick_labels_do_not_collide(blobs):
+    X = blobs(spread=2)
+    figure = plot.pairs(kmeans(X), X, units=[lambda z: 1e4 * np.exp(z), lambda z: 1e8 + z])
+    figure.draw_without_rendering()
+    for ax in figure.axes[1:]:
+        boxes = [label.get_window_extent() for label in ax.get_xticklabels()]
+        assert boxes
+        assert all(left.x1 < right.x0 for left, right in itertools.pairwise(boxes))
+
+
 def test_pairs_takes_the_telling_columns(blobs, fig):
     X = np.hstack([np.random.default_rng(0).standard_normal((300, 20)), blobs(d=5)])
     assert plot.pairs(kmeans(X), X, fig=fig) is fig

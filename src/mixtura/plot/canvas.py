@@ -22,8 +22,8 @@ from .view import View
 
 AnyFigure: TypeAlias = Figure | SubFigure
 
-#: With more clusters than this, or named clusters, the numbers on the centres must do.
-MAX_LEGEND, MAX_NAMED = 12, 44
+#: With more clusters than this, the numbers on the centres do the work of a legend.
+MAX_LEGEND = 12
 
 
 def figure_or_new(fig: AnyFigure | None, width: float = 7, height: float = 5) -> AnyFigure:
@@ -72,7 +72,7 @@ def add_legend(target: Axes | AnyFigure, found: Clustering, numbered: bool = Tru
     """Each cluster's marker, number, name and share of the rows, at the right."""
     listed = np.count_nonzero(found.sizes) if not numbered else found.k
     few = listed <= MAX_LEGEND
-    if listed > MAX_NAMED or not (few or found.cluster_names):
+    if numbered and not few:
         return
     entries = {}
     for j, size in [*enumerate(found.sizes), (-1, (found.labels < 0).sum())]:

@@ -86,7 +86,10 @@ def density(
     # Contours are chosen on the whole mixture, part of which may lie beyond the axes.
     rng = np.random.default_rng(0)
     draws = rng.choice(found.k, 20_000, p=components.weights / components.weights.sum())
-    roots = np.linalg.cholesky(view.spread(found.covariances))
+    try:
+        roots = np.linalg.cholesky(view.spread(found.covariances))
+    except np.linalg.LinAlgError:
+        raise ValueError("The rows do not span a plane. Choose one column with columns=.") from None
     offsets = np.einsum("nij,nj->ni", roots[draws], rng.standard_normal((len(draws), 2)))
     shares = np.array([0.99, 0.9, 0.75, 0.5, 0.25])
     levels = np.quantile(components.density(components.means[draws] + offsets), 1 - shares)

@@ -26,7 +26,7 @@ def draw_curve(ax: Axes, curve: Curve) -> None:
     dots = "o" if len(curve.times) <= 60 else ""
     ax.plot(curve.times, curve.values, color=FAINT_INK, lw=1.4, marker=dots, ms=3)
     ax.set(xlabel="iteration", ylabel=curve.name)
-    ax.xaxis.set_major_locator(MaxNLocator(5, integer=True, min_n_ticks=1))
+    ax.xaxis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10], integer=True, min_n_ticks=1))
     set_ticks(ax.yaxis, None, 5)
     tidy(ax)
 

@@ -45,7 +45,17 @@ class _UnitLocator(Locator):
         if (interval := sorted(self._axis.get_view_interval())) != self._interval:
             self._interval = interval
             self._ticks = ticks(interval[0], interval[1], self._unit, self._most)
-        return list(self._ticks)
+        if self._axis is not self._axis.axes.xaxis:
+            return list(self._ticks)
+        # Labels side by side need room: about six points for a character, and one between them.
+        axes, places, free = self._axis.axes, [], -math.inf
+        character = 6 * axes.figure.dpi / 72 / axes.bbox.width * (interval[1] - interval[0])
+        for place, label in self._ticks.items():
+            half = (len(label) + 1) * character / 2
+            if place - half >= free:
+                places.append(place)
+                free = place + half
+        return places
 
     def label(self, place: float, _position: int | None) -> str:
         value = place if self._unit is None else self._unit(np.array([place]))[0]
