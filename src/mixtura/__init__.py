@@ -10,11 +10,13 @@ if TYPE_CHECKING:
     from .estimators.kmeans import KMeans as KMeans
     from .estimators.kmeans import kmeans_plusplus as kmeans_plusplus
     from .estimators.mixture import GaussianMixture as GaussianMixture
+    from .estimators.selection import select as select
 
 _HOMES = {
     "GaussianMixture": "estimators.mixture",
     "KMeans": "estimators.kmeans",
     "kmeans_plusplus": "estimators.kmeans",
+    "select": "estimators.selection",
 }
 __all__ = sorted(_HOMES)
 

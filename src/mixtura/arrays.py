@@ -74,12 +74,16 @@ class Block(NamedTuple):
 
     X: Any
     weights: Array = UNWEIGHTED
+    start: int = 0  # the number of the first row in its source
 
     def take(self, rows: slice | Array) -> "Block":
         X, weights = self.X[rows], self.weights[rows] if len(self.weights) else UNWEIGHTED
         if isinstance(rows, slice):
-            return Block(X, weights)
+            return Block(X, weights, self.start + rows.start)
         return Block(X if isinstance(X, SparseRows) else read_only(X), read_only(weights))
+
+    def every_weight(self) -> Array:
+        return self.weights if len(self.weights) else np.ones(len(self.X))
 
 
 class Cost(NamedTuple):

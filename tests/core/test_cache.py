@@ -22,9 +22,9 @@ def double(x):
 @pytest.fixture
 def cache(tmp_path, monkeypatch):
     monkeypatch.setattr(numba.config, "CACHE_DIR", str(tmp_path / "cache"))
-    jit._cache_folder.cache_clear()
+    jit.cache._folder.cache_clear()
     yield tmp_path / "cache"
-    jit._cache_folder.cache_clear()
+    jit.cache._folder.cache_clear()
 
 
 def compiles(value=21):
@@ -66,6 +66,23 @@ def test_an_edit_to_an_inlined_helper_is_noticed(tmp_path):
         (package / "kernels" / "inner.py").write_text(helper)
         command = [sys.executable, "-m", "mixtura.kernels.outer"]
         assert int(subprocess.check_output(command, env=environment)) == value
+
+
+def test_a_kernel_from_the_cache_calls_one_that_was_compiled_again(tmp_path):
+    package = shutil.copytree(Path(mixtura.__file__).parent, tmp_path / "mixtura")
+    (package / "kernels" / "inner.py").write_text(
+        "from .jit import kernel\n@kernel\ndef inner(x): return 2 * x"
+    )
+    (package / "kernels" / "outer.py").write_text(
+        "from .inner import inner, kernel\n@kernel\ndef outer(x): return inner(x) + 1\n"
+        "print(outer(20), len(outer.stats.cache_hits))"
+    )
+    command = [sys.executable, "-m", "mixtura.kernels.outer"]
+    for hits in (0, 1, 1):
+        seed = {"PYTHONHASHSEED": str(hits), "NUMBA_CACHE_DIR": str(tmp_path / "cache")}
+        environment = os.environ | seed | {"PYTHONPATH": str(tmp_path)}
+        assert subprocess.check_output(command, env=environment, text=True) == f"41 {hits}\n"
+        next((tmp_path / "cache").rglob("inner.*")).unlink()
 
 
 def kernel_signatures():

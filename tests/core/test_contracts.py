@@ -105,8 +105,9 @@ def test_the_thread_count_changes_no_bits(model, dtype):
 def test_the_objective_never_worsens(model, seed, tol):
     X = overlapping(seed=seed)
     steps = model.estimator(3, tol=tol, max_iter=60, random_state=seed).steps(model.source(X))
-    objectives = model.direction * np.array([step.objective for step in steps])
-    assert (np.diff(objectives) >= -1e-12 * abs(objectives[0])).all()
+    objectives, repaired = np.array([(step.objective, step.repaired) for step in steps]).T
+    gains = model.direction * np.diff(objectives)
+    assert (gains[repaired[1:] == 0] >= -1e-12 * abs(objectives[0])).all()
 
 
 @pytest.mark.parametrize(

@@ -4,11 +4,13 @@ import functools
 
 import numpy as np
 
-from mixtura.arrays import Array
+from mixtura.arrays import Array, SparseRows
+from mixtura.models.base import State
 from mixtura.models.kmeans import Centres, KMeansModel
 from mixtura.models.screens import SAMPLE_ROWS, Screens, screens_pay
 from mixtura.models.sparse_kmeans import SparseKMeansModel
 from mixtura.sources.base import Source
+from mixtura.sources.memory import MemorySource
 
 
 def kmeans_model(source: Source, k: int = 0, repeated: bool = True) -> KMeansModel:
@@ -16,6 +18,8 @@ def kmeans_model(source: Source, k: int = 0, repeated: bool = True) -> KMeansMod
     n, d = source.shape
     if source.stored_per_row is not None:
         return SparseKMeansModel(source.dtype, d, stored_per_row=source.stored_per_row)
+    if source.has_gaps:
+        return KMeansModel(source.dtype, d, has_gaps=True)
     if not screens_pay(n, d, k, source.dtype.itemsize):
         return KMeansModel(source.dtype, d)
     sample = source.take(source.spread_indices(SAMPLE_ROWS)).X
@@ -40,9 +44,30 @@ def centre_distances(source: Source, means: Array) -> Array:
     return source.collect(fill, model.cost(4 * k)._replace(least_rows=1), source.dtype, k)
 
 
-def inertia(source: Source, means: Array) -> float:
-    """The weighted sum of squared distances to the nearest centres."""
+def one_pass(source: Source, means: Array) -> State:
+    """The E-step on given centres, and the M-step from it."""
     model = kmeans_model(source, len(means), repeated=False)
     prepared = model.prepare(as_centres(means))
     tally = source.map_reduce(functools.partial(model.summarize, prepared), model.cost(len(means)))
-    return model.update(prepared, tally).objective
+    return model.update(prepared, tally)
+
+
+def inertia(source: Source, means: Array) -> float:
+    """The weighted sum of squared distances to the nearest centres."""
+    return one_pass(source, means).objective
+
+
+def group_means(source: MemorySource, labels: Array, anchors: Array) -> Array:
+    """The mean of each group of rows. One without rows stays at its anchor."""
+    from scipy.sparse import csr_array
+
+    (X, _, _), k = source.whole, len(anchors)
+    members = csr_array((source.whole.every_weight(), (labels, np.arange(len(X)))), (k, len(X)))
+    if isinstance(X, SparseRows):
+        sums = (members @ csr_array((X.data, X.indices, X.indptr), X.shape)).toarray()
+        masses = members.sum(axis=1)[:, None]
+    else:
+        sums, masses = members @ np.nan_to_num(X), members @ (X == X)
+    means = anchors.astype(np.float64)
+    np.divide(sums, masses, out=means, where=masses > 0)
+    return means

@@ -2,59 +2,63 @@
 
 import functools
 import math
-from typing import NamedTuple
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from mixtura.arrays import Array, Block, Cost
+from mixtura.arrays import Array, Block
+from mixtura.kernels.gaussians import Rules
 from mixtura.models.covariance import Structure
 from mixtura.models.floor import SAMPLE_ROWS, Floor, find_floor
-from mixtura.models.gaussian import Density, GaussianModel, Gaussians
+from mixtura.models.gaussian import Density, GaussianModel, n_parameters
+from mixtura.models.parameters import Gaussians, space_of
 from mixtura.sources.base import Source
 
-
-def survey_floor(source: Source, ridge: float | None) -> Floor:
-    """The floor for these rows. Rows without weight have no say."""
-    n, d = source.shape
-    count = 1 if ridge else max(SAMPLE_ROWS, 2 * d) * n // source.n_weighted_rows
-    sample = _weighted_rows(source.take(source.spread_indices(count)))
-    extremes = sample[:1]
-    if not ridge and (not len(sample) or (count < n and (sample == sample[0]).all(axis=0).any())):
-        extremes = np.vstack(list(source.map(_extremes, Cost(2 * d))))
-        sample = sample if len(sample) else extremes
-    return find_floor(sample, extremes, ridge)
+from .columns import column_extremes
 
 
-def _weighted_rows(block: Block) -> Array:
-    rows: Array = block.X[block.weights > 0] if len(block.weights) else block.X
-    return rows
+class Survey(NamedTuple):
+    """What every mixture on some rows needs to know about them."""
+
+    floor: Floor
+    ridge: float
+    levels: tuple[int, ...]
+    noise_bounds: Array | None  # (2, d) if there is to be a noise component
+
+    def model(self, source: Source, structure: Structure, hard: bool = False) -> GaussianModel:
+        """For the rows that were surveyed, or for a sample of them."""
+        floor = self.floor.isotropic() if structure.spherical else self.floor
+        rules = Rules(structure.letters, *floor[:3], self.ridge, float(source.total_weight))
+        space = space_of(structure, len(floor.firm), self.levels, self.noise_bounds)
+        # Weights count rows, unless they are too small to be counts.
+        row_weight = min(source.total_weight / source.n_weighted_rows, 1.0)
+        return GaussianModel(
+            source.dtype, space, source.has_gaps, structure, rules, row_weight, hard
+        )
 
 
-def _extremes(block: Block) -> Array:
-    X = _weighted_rows(block)
-    return np.array([X.min(axis=0), X.max(axis=0)]) if len(X) else X
-
-
-def gaussian_model(
+def survey(
     source: Source,
-    structure: Structure,
-    floor: Floor,
-    ridge: float | None = None,
-    hard: bool = False,
-) -> GaussianModel:
-    # Weights count rows, unless they are too small to be counts.
-    row_weight = min(source.total_weight / source.n_weighted_rows, 1.0)
-    floor = floor.isotropic() if structure.spherical else floor
-    return GaussianModel(
-        source.dtype,
-        source.shape[1],
-        structure,
-        floor,
-        source.total_weight,
-        row_weight,
-        ridge or 0.0,
-        hard,
-    )
+    ridge: float | None,
+    full: bool,
+    levels: tuple[int, ...] = (),
+    noise: bool = False,
+) -> Survey:
+    """The last columns code variables with so many `levels`. Weightless rows have no say."""
+    n, d = source.shape[0], source.shape[1] - len(levels)
+    count = 1 if ridge else max(SAMPLE_ROWS, 2 * d) * n // source.n_weighted_rows
+    block = source.take(source.spread_indices(count))
+    sample = (block.X[block.weights > 0] if len(block.weights) else block.X)[:, :d]
+    extremes = sample[:1]
+    unseen = not ridge and (not len(sample) or (count < n and (sample == extremes).all(0).any()))
+    if noise or unseen or source.has_gaps:
+        extremes = column_extremes(source)[:, :d]
+    floor = find_floor(sample if len(sample) else extremes, extremes, ridge, full)
+    # The noise is no narrower than a component on the floor.
+    margins = np.maximum(np.sqrt(floor.variances), 1e-12 * abs(extremes).max(axis=0, initial=0))
+    bounds = extremes + np.outer([-1.25, 1.25], margins) if noise else None
+    return Survey(floor, ridge or 0.0, levels, bounds)
 
 
 class Criteria(NamedTuple):
@@ -78,30 +82,38 @@ class Criteria(NamedTuple):
 class Scorer:
     """A fitted mixture, applied to a source."""
 
-    def __init__(self, source: Source, structure: Structure, mixture: Gaussians) -> None:
-        self.source, self._k = source, len(mixture.weights)
-        self._density = Density(source.dtype, source.shape[1], structure)
-        self._prepared, self._cost = self._density.prepare(mixture), self._density.cost(self._k)
+    def __init__(self, source: Source, mixture: Gaussians) -> None:
+        space = mixture.space
+        if source.shape[1] != (d := space.d + len(space.level_starts) - 1):
+            raise ValueError(f"X has {source.shape[1]} features, but the mixture has {d}.")
+        self.source, self._mixture = source, mixture
+        self._density = Density(source.dtype, space, source.has_gaps)
+        self._prepared = self._density.prepare(mixture)
+        self._cost = self._density.cost(len(mixture.table))
 
     def labels(self) -> Array:
-        fill = functools.partial(self._density.label, self._prepared)
-        return self.source.collect(fill, self._cost, np.int32)
+        """(n,) with -1 for the noise."""
+        return self._collect(self._density.label, np.int32)
 
     def responsibilities(self) -> Array:
-        fill = functools.partial(self._density.responsibilities, self._prepared)
-        return self.source.collect(fill, self._cost, self.source.dtype, self._k)
+        """(n, k), and one more column for any noise."""
+        width = len(self._mixture.constants)
+        return self._collect(self._density.responsibilities, self.source.dtype, width)
 
     def log_likelihoods(self) -> Array:
-        fill = functools.partial(self._density.score, self._prepared)
-        return self.source.collect(fill, self._cost, self.source.dtype)
+        return self._collect(self._density.score, self.source.dtype)
 
-    def criteria(self) -> Criteria:
-        summed = self.source.map_reduce(
-            functools.partial(self._density.likelihoods, self._prepared), self._cost
-        )
-        return Criteria.of(
-            float(summed[0]),
-            float(summed[1]),
-            self._density.n_parameters(self._k),
-            self.source.total_weight,
+    def imputed(self) -> Array:
+        """(n, d) The measurements, with their expected values where they are missing."""
+        return self._collect(self._density.impute, self.source.dtype, self._mixture.space.d)
+
+    def criteria(self, structure: Structure) -> Criteria:
+        likelihoods = functools.partial(self._density.likelihoods, self._prepared)
+        soft, hard = self.source.map_reduce(likelihoods, self._cost).tolist()
+        count = n_parameters(structure, self._mixture.space, len(self._mixture.table))
+        return Criteria.of(soft, hard, count, self.source.total_weight)
+
+    def _collect(self, fill: Callable[[Any, Block, Array], None], dtype: Any, *width: int) -> Array:
+        return self.source.collect(
+            functools.partial(fill, self._prepared), self._cost, dtype, *width
         )

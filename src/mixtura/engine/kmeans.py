@@ -8,16 +8,24 @@ import numpy as np
 
 from mixtura.arrays import Array
 from mixtura.kernels.centres import ROWS
-from mixtura.models.kmeans import Centres, sums_of_squares
+from mixtura.models.kmeans import Centres, KMeansModel, sums_of_squares
 from mixtura.sources.base import Source
+from mixtura.sources.memory import MemorySource
 
-from .centres import as_centres, kmeans_model
+from .breathing import breathe
+from .centres import as_centres, inertia, kmeans_model
+from .coreset import coreset
+from .line import best_centres
 from .loop import Observer, Outcome, finish, iterate
 from .ordering import by_falling_size, check_cluster_count
+from .plus_plus import plus_plus_centres
 from .run import Run
-from .seeding import STARTS
+from .seeding import STARTS, seeding_sample
 from .step import Step
 from .stopping import Tolerance, centres_rule
+
+#: The budget of a search, in passes over its sample: this many, and one more for each centre.
+PASSES = 60
 
 
 class KMeansFit(NamedTuple):
@@ -32,14 +40,11 @@ class KMeansFit(NamedTuple):
     def concerns(self) -> Iterator[str]:
         """What the user should know about this result."""
         if not self.sizes.all():
-            cause = (
-                "the data has too few distinct rows"
-                if self.converged
-                else "max_iter cut the fit short"
-            )
+            causes = "max_iter cut the fit short", "the data has too few distinct rows"
             yield (
                 f"Number of distinct clusters ({np.count_nonzero(self.sizes)}) found smaller than "
-                f"n_clusters ({len(self.sizes)}): only that many exist, because {cause}."
+                f"n_clusters ({len(self.sizes)}): only that many exist, because "
+                f"{causes[self.converged]}."
             )
 
 
@@ -61,14 +66,24 @@ class KMeansPlan:
 
     def steps(self, source: Source, rng: np.random.Generator) -> Iterator[Step]:
         """One run from `init`, with no search."""
+        check_cluster_count(source, self.k, "n_clusters")
         return self._steps_from(source, self._start(source, rng))
 
     def fit(
         self, source: Source, rng: np.random.Generator, observer: Observer | None = None
     ) -> KMeansFit:
-        outcomes = (finish(self.steps(source, rng), observer) for _ in range(self._n_starts()))
-        outcome = min(outcomes, key=lambda outcome: outcome.state.objective)
-        return self._result(outcome)
+        check_cluster_count(source, self.k, "n_clusters")
+        begin = self._searched if self.search and self.k > 1 and not self.explicit else self._start
+        runs = (self._steps_from(source, begin(source, rng)) for _ in range(self._n_starts()))
+        outcomes = (finish(steps, observer) for steps in runs)
+        return self._result(min(outcomes, key=lambda outcome: outcome.state.objective))
+
+    def fit_from(self, source: Source, means: Array, observer: Observer | None = None) -> KMeansFit:
+        """The final run, from the centres of a search."""
+        return self._result(finish(self._steps_from(source, as_centres(means)), observer))
+
+    def model(self, source: Source) -> KMeansModel:
+        return kmeans_model(source, self.k, repeated=self.max_iter > 2)
 
     def _n_starts(self) -> int:
         if self.explicit:
@@ -78,40 +93,52 @@ class KMeansPlan:
         return self.n_init
 
     def _start(self, source: Source, rng: np.random.Generator) -> Centres:
-        check_cluster_count(source, self.k, "n_clusters")
         if isinstance(self.init, str):
             return as_centres(STARTS[self.init](source, self.k, rng))
         start = as_centres(self.init(rng) if callable(self.init) else self.init)
         if start.means.shape != (self.k, source.shape[1]):
             raise ValueError(
-                f"The shape of the initial centers {start.means.shape} does not match the number of "
-                f"clusters {self.k} and of features {source.shape[1]}."
+                f"The shape of the initial centers {start.means.shape} does not match the number "
+                f"of clusters {self.k} and of features {source.shape[1]}."
             )
         if not np.isfinite(start.means).all():
             raise ValueError("The initial centers contain NaN or infinity.")
         return start
 
+    def _searched(self, source: Source, rng: np.random.Generator) -> Centres:
+        n, k = source.shape[0], self.k
+        sample = coreset(source, max(4096, 150 * k, min(n // 16, 2**16)), k, rng).source
+        if self.init == "k-means++":
+            few = seeding_sample(sample, k, rng).source
+            start = as_centres(plus_plus_centres(few, k, rng))
+        else:
+            start = self._start(source, rng)
+        if source.shape[1] == 1 and source.stored_per_row is None:
+            rows = source if isinstance(source, MemorySource) else sample
+            exact = best_centres(rows.whole, k, inertia(rows, start.means))
+            return start if exact is None else Centres(exact)
+        return breathe(self.model(sample), sample, start, self.search * (PASSES + k), rng)
+
     def _steps_from(self, source: Source, start: Centres) -> Iterator[Step]:
-        run = Run(kmeans_model(source, self.k), source, self.k)
-        return iterate(run, start, centres_rule(self.tol), self.max_iter)
+        run = Run(self.model(source), source, self.k)
+        return iterate(run, start, centres_rule(self.tol, source), self.max_iter)
 
     def _result(self, outcome: Outcome) -> KMeansFit:
         run, state = outcome.run, outcome.state
         # As in scikit-learn, the E-step that finds no change counts as an iteration.
-        n_iter = min(outcome.n_iter + (state.residual == 0), self.max_iter)
+        uncounted = state.residual == 0 and self.tol in (0, "auto")
+        n_iter = min(outcome.n_iter + uncounted, self.max_iter)
+        model = run.model
+        assert isinstance(model, KMeansModel)
         if not self.explicit:
             order = by_falling_size(sums_of_squares(state).masses, state.parameters.means)
             if (order != np.arange(self.k)).any():
-                # A new pass, since a row halfway between two centres goes to the lower number.
-                state = run.evaluate(Centres(state.parameters.means[order]))
+                # With a new pass, since a row halfway between two centres goes to the lower number.
+                run.last = model.renumbered(state, order, *run.row_state[:1])
+                state = run.evaluate(Centres(state.parameters.means[order]), repair=False)
+        if not model.is_accurate(state):
+            state = run.evaluate(state.parameters, repair=False)
         _, within, total = sums_of_squares(state)
-        sizes = state.statistics[:, ROWS].astype(np.int64)
-        return KMeansFit(
-            state.prepared.centres,
-            run.labels(state),
-            sizes,
-            within,
-            total,
-            n_iter,
-            outcome.converged,
-        )
+        sizes, labels = state.statistics[:, ROWS].astype(np.int64), run.labels(state, final=True)
+        means = state.prepared.centres
+        return KMeansFit(means, labels, sizes, within, total, n_iter, outcome.converged)

@@ -1,5 +1,6 @@
 """Fitting a Gaussian mixture: the starts, the search and the final run."""
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -8,12 +9,15 @@ import numpy as np
 
 from mixtura.arrays import Array
 from mixtura.models.covariance import STRUCTURES, Structure
-from mixtura.models.gaussian import GaussianModel, Gaussians, gaussians
+from mixtura.models.gaussian import GaussianModel
+from mixtura.models.parameters import Gaussians, gaussians, table_of
 from mixtura.sources.base import Source
 
-from .densities import gaussian_model, survey_floor
+from .acceleration import AcceleratedRun
+from .densities import Survey, survey
 from .loop import Observer, Outcome, finish, iterate
-from .mixture_starts import from_centres, from_partition, named_start
+from .mixture_search import search_mixture
+from .mixture_starts import FIRST_NOISE, from_centres, from_partition, named_start
 from .ordering import by_falling_size, check_cluster_count
 from .run import Run
 from .step import Step
@@ -23,9 +27,10 @@ from .stopping import Tolerance, mixture_rule
 class MixtureFit(NamedTuple):
     structure: Structure
     mixture: Gaussians
-    labels: Array
+    labels: Array  # -1 for the noise
     degenerate: Array  # (k,) too few rows for their covariance, or collapsed
     dependent: tuple[int, ...]  # columns that the earlier ones determine
+    noise_bounds: Array | None
     objectives: list[float]  # the mean log-likelihood at each E-step
     n_iter: int
     converged: bool
@@ -33,27 +38,39 @@ class MixtureFit(NamedTuple):
     def concerns(self, names: Sequence[str] | None = None) -> Iterator[str]:
         """What the user should know about this result."""
         if self.dependent and self.structure.full:
-            columns = ", ".join(
-                str(c) if names is None else repr(names[c]) for c in self.dependent[:10]
-            )
+            columns = (str(c) if names is None else repr(names[c]) for c in self.dependent[:10])
             yield (
-                f"Column {columns} depends linearly on the others (collinear), so it adds nothing. "
-                "The groups are unaffected, but likelihoods rest on a variance floor; drop it."
+                f"Column {', '.join(columns)} depends linearly on the others (collinear), so it "
+                "adds nothing. The groups are unaffected, but likelihoods rest on a variance "
+                "floor; drop it."
             )
-        if self.degenerate.any():
+        k, spread = len(self.degenerate), np.sqrt(self.mixture.variances.min(axis=0))
+        rounded = np.hstack([self.mixture.means / spread, *self.mixture.probabilities]).round(3)
+        distinct = len({line.tobytes() for line in rounded + 0.0})
+        if (
+            distinct < k
+            and np.ptp(self.mixture.variances / spread**2, axis=0).max(initial=0) < 1e-3
+        ):
             yield (
-                f"Component {', '.join(map(str, np.flatnonzero(self.degenerate)))} is degenerate: it has too "
-                "few distinct rows for its covariance. Ask for fewer components or a simpler covariance_type."
+                f"Only {distinct} distinct clusters exist, not {k}: the other components repeat "
+                "them. Ask for fewer components."
+            )
+        elif self.degenerate.any():
+            yield (
+                f"Component {', '.join(map(str, np.flatnonzero(self.degenerate)))} is degenerate: "
+                "it has too few distinct rows for its covariance. Ask for fewer components or a "
+                "simpler covariance_type."
             )
 
 
 class Given(NamedTuple):
-    """The parts of a start that the user has supplied. Covariances are per component."""
+    """The parts of a start that the user has supplied. Covariances are (k, rows, d)."""
 
     weights: Array | None = None
     means: Array | None = None
     covariances: Array | None = None
     labels: Array | None = None
+    objective: float = math.inf  # the last one of the fit that this one goes on from
 
 
 @dataclass(frozen=True)
@@ -70,69 +87,93 @@ class MixturePlan:
     tol: Tolerance = "auto"
     search: float = 1.0
     given: Given = Given()  # noqa: RUF009
+    noise: bool = False
+    levels: tuple[int, ...] = ()  # of the categorical variables, whose codes are the last columns
 
     @property
     def explicit(self) -> bool:
         """Whether the user has said where to start."""
-        return self.init == "first" or any(part is not None for part in self.given)
+        return self.init == "first" or any(part is not None for part in self.given[:4])
 
     def steps(self, source: Source, rng: np.random.Generator) -> Iterator[Step]:
         """One run from the start, with no search."""
-        model = self._model(source)
-        return self._steps_from(model, source, self._start(model, source, rng))
+        found = self.survey(source)
+        model = self.model(source, found)
+        return self._steps_from(model, source, self._start(model, source, found, 0, rng))
 
     def fit(
         self, source: Source, rng: np.random.Generator, observer: Observer | None = None
     ) -> MixtureFit:
-        model = self._model(source)
+        found = self.survey(source)
+        model = self.model(source, found)
         n_starts = self.n_init if self.given.means is None and self.given.labels is None else 1
-        starts = (self._start(model, source, rng) for _ in range(n_starts))
+        starts = (self._start(model, source, found, self.search, rng) for _ in range(n_starts))
         outcomes = (finish(self._steps_from(model, source, start), observer) for start in starts)
-        return self._result(model, max(outcomes, key=lambda outcome: merit(model, outcome)))
+        return self._result(found, max(outcomes, key=lambda outcome: _merit(model, outcome)))
 
-    def _model(self, source: Source) -> GaussianModel:
+    def fit_from(
+        self, source: Source, found: Survey, table: Array, observer: Observer | None = None
+    ) -> MixtureFit:
+        """The final run, from the table of a search."""
+        model = self.model(source, found)
+        start = model.constrain(table.copy())
+        return self._result(found, finish(self._steps_from(model, source, start), observer))
+
+    def survey(self, source: Source) -> Survey:
         check_cluster_count(source, self.k, "n_components")
-        floor = survey_floor(source, self.ridge)
-        return gaussian_model(source, self.structure, floor, self.ridge, self.algorithm == "hard")
+        return survey(source, self.ridge, self.structure.full, self.levels, self.noise)
 
-    def _start(self, model: GaussianModel, source: Source, rng: np.random.Generator) -> Gaussians:
-        weights, means, covariances, labels = self.given
-        if weights is not None and means is not None and covariances is not None:
-            return gaussians(weights, means, covariances)
-        if labels is not None:
-            found = from_partition(model, source, labels, self.k)
-        elif means is not None:
-            found = from_centres(model, source, means)
-        else:
-            found = named_start(
-                model, source, self.k, "kmeans" if self.init == "auto" else self.init, rng
-            )
-        parts = [
-            own if own is not None else part
-            for own, part in zip(self.given[:3], found[:3], strict=True)
-        ]
-        return (
-            found._replace(weights=parts[0], means=parts[1])
-            if covariances is None
-            else gaussians(*parts)
-        )
+    def model(self, source: Source, found: Survey) -> GaussianModel:
+        return found.model(source, self.structure, self.algorithm == "hard")
+
+    def _start(
+        self,
+        model: GaussianModel,
+        source: Source,
+        found: Survey,
+        effort: float,
+        rng: np.random.Generator,
+    ) -> Gaussians:
+        weights, means, covariances, labels, _ = self.given
+        if weights is not None and self.noise and weights.sum() > 1 - 1e-6:
+            weights = weights * (1 - FIRST_NOISE)
+        if weights is None or means is None or covariances is None:
+            if labels is not None:
+                start = from_partition(model, source, labels, self.k)
+            elif means is not None:
+                start = from_centres(model, source, means)
+            elif self.init != "auto":
+                start = named_start(model, source, self.k, self.init, rng)
+            else:
+                effort *= not self.explicit
+                start = model.constrain(search_mixture(model, source, found, self.k, effort, rng))
+                start = model.mend(start, 0) or start
+            if weights is None and means is None and covariances is None:
+                return start
+            weights = start.weights if weights is None else weights
+            means = start.means if means is None else means
+            covariances = start.covariances if covariances is None else covariances
+        return gaussians(table_of(weights, means, covariances), model.space)
 
     def _steps_from(self, model: GaussianModel, source: Source, start: Gaussians) -> Iterator[Step]:
-        return iterate(Run(model, source, self.k), start, mixture_rule(self.tol), self.max_iter)
+        accelerated = self.algorithm == self.tol == "auto"
+        run = (AcceleratedRun if accelerated else Run)(model, source, self.k)
+        stop = mixture_rule(self.tol, self.given.objective, accelerated, source.total_weight)
+        return iterate(run, start, stop, self.max_iter)
 
-    def _result(self, model: GaussianModel, outcome: Outcome) -> MixtureFit:
+    def _result(self, found: Survey, outcome: Outcome) -> MixtureFit:
         run, state, n_iter, converged, objectives = outcome
         if not self.explicit:
             order = by_falling_size(state.parameters.weights, state.parameters.means)
             if (order != np.arange(self.k)).any():
-                state = run.evaluate(state.parameters.select(order))
-        mixture, dependent = state.parameters, model.floor.dependent
-        labels, degenerate = run.labels(state), model.degenerate(mixture)
-        return MixtureFit(
-            self.structure, mixture, labels, degenerate, dependent, objectives, n_iter, converged
-        )
+                state = run.evaluate(state.parameters.select(order), repair=False)
+        mixture, labels = state.parameters, run.labels(state, final=True)
+        degenerate = self.model(run.source, found).degenerate(mixture)
+        about_rows = labels, degenerate, found.floor.dependent, found.noise_bounds
+        return MixtureFit(self.structure, mixture, *about_rows, objectives, n_iter, converged)
 
 
-def merit(model: GaussianModel, outcome: Outcome) -> tuple[bool, float]:
+def _merit(model: GaussianModel, outcome: Outcome) -> tuple[bool, float]:
     """Any sound fit is better than a degenerate one, whose likelihood means nothing."""
-    return not model.degenerate(outcome.state.parameters).any(), outcome.state.objective
+    mixture = outcome.state.parameters
+    return not model.degenerate(mixture, lenient=True).any(), outcome.state.objective

@@ -1,38 +1,54 @@
 """Starting mixtures. Each comes from a partition of the rows, through an M-step."""
 
-from dataclasses import replace
+import functools
 
 import numpy as np
 
-from mixtura.arrays import Array, Block
-from mixtura.models.covariance import STRUCTURES
-from mixtura.models.gaussian import GaussianModel, Gaussians, gaussians
+from mixtura.arrays import Array, read_only
+from mixtura.kernels.gaussians import estimate
+from mixtura.kernels.mixture import HARD
+from mixtura.kernels.table import WEIGHT, Space
+from mixtura.models.gaussian import GaussianModel
+from mixtura.models.parameters import Gaussians, gaussians, variances_in, width_of
 from mixtura.sources.base import Source
-from mixtura.sources.memory import MemorySource
 
 from .centres import nearest_centres
+from .columns import filled
 from .kmeans import KMeansPlan
-from .seeding import STARTS, weights_of
+from .seeding import STARTS
+
+#: The weight with which a noise component starts.
+FIRST_NOISE = 0.02
+
+
+def partition_table(
+    model: GaussianModel, source: Source, labels: Array, k: int, anchors: Array | None = None
+) -> Array:
+    """The groups' own estimates. `anchors` are points near their means, if any are known."""
+    space, known = model.space, read_only(np.array(labels, np.int32))
+    table = np.zeros((k, width_of(space)))
+    first = filled(source, source.take(np.array([0])).X)
+    table[:, : space.d] = (first if anchors is None else anchors)[:, : space.d]
+    table[:, space.level_starts[0] :] = 1 / (k + 1)
+    variances_in(table, space)[:] = model.rules.floor if source.has_gaps else 1
+    # Moments far from the means would cancel, and gaps are first filled with the anchors.
+    for last_pass in range(-(anchors is None) - 2 * source.has_gaps, 1):
+        prepared = model.prepare(gaussians(table, space))
+        summarize = functools.partial(model.statistics, prepared, mode=HARD, known=known)
+        moments, found = source.map_reduce(summarize, model.cost(k)).moments, np.empty_like(table)
+        estimate(moments, prepared.table, space, model.rules, found)
+        if last_pass:
+            table[:, : space.d] = found[:, : space.d]
+    found[:, WEIGHT] *= 1 - FIRST_NOISE * space.noise
+    return found
 
 
 def from_partition(
     model: GaussianModel, source: Source, labels: Array, k: int, anchors: Array | None = None
 ) -> Gaussians:
-    """The M-step from labels. `anchors` are points near the groups' means, if any are known."""
-    if anchors is None:
-        anywhere = np.repeat(source.take(np.array([0])).X, k, axis=0)
-        diagonal = replace(model, structure=STRUCTURES["VVI"])
-        anchors = from_partition(diagonal, source, labels, k, anywhere).means
-    prepared = model.prepare(_placeholders(model, anchors))
-
-    def summarize(block: Block, known: Array) -> object:
-        return model.summarize(prepared, block, known=known)
-
-    statistics = source.map_reduce(summarize, model.cost(k), np.array(labels, np.int32))
-    state = model.update(prepared, statistics)  # type: ignore[arg-type]
-    repaired = model.repair(state, iter, 0) if state.failed else None  # type: ignore[arg-type]
-    mixture: Gaussians = repaired or state.successor
-    return mixture
+    """The M-step from labels."""
+    mixture = model.constrain(partition_table(model, source, labels, k, anchors))
+    return model.mend(mixture, 0) or mixture
 
 
 def from_centres(model: GaussianModel, source: Source, means: Array) -> Gaussians:
@@ -40,30 +56,26 @@ def from_centres(model: GaussianModel, source: Source, means: Array) -> Gaussian
     return from_partition(model, source, nearest_centres(source, means), len(means), means)
 
 
-def _placeholders(model: GaussianModel, means: Array) -> Gaussians:
-    """Components at `means` under which every row has a finite density."""
-    k, d = means.shape
-    variances = np.ones((k, d))
-    covariances = variances[:, None] * np.eye(d) if model.structure.full else variances
-    return gaussians(np.full(k, 1 / k), np.array(means, np.float64, order="C"), covariances)
-
-
-def standardized(source: MemorySource) -> MemorySource:
-    """A sample with each column at mean 0 and variance 1, so that starts ignore the units."""
-    X, weights = source.whole.X, weights_of(source.whole) / source.total_weight
-    centred = X - np.einsum("i,ij->j", weights, X)
-    spread = np.sqrt(np.einsum("i,ij,ij->j", weights, centred, centred))
-    spread[spread <= 1e-14 * abs(X[0])] = np.inf
-    return MemorySource(centred / spread, source.whole.weights, source.n_threads)
-
-
 def named_start(
     model: GaussianModel, source: Source, k: int, name: str, rng: np.random.Generator
 ) -> Gaussians:
-    """One start by a value of `init_params`."""
+    """One start by a value of `init_params` that works in the data's own units."""
     if name == "random":
         return from_partition(model, source, rng.permutation(np.arange(source.shape[0]) % k), k)
     if name == "kmeans":
         return from_centres(model, source, KMeansPlan(k, search=0).fit(source, rng).means)
     seeding = STARTS["random" if name == "random_from_data" else name]
     return from_centres(model, source, seeding(source, k, rng))
+
+
+def restated(table: Array, old: Space, new: Space) -> Array:
+    """A table with diagonal covariances in place of full ones, or the reverse."""
+    if old.rows == new.rows:
+        return table
+    out = np.zeros((len(table), width_of(new)))
+    out[:, : new.d], out[:, new.level_starts[0] :] = (
+        table[:, : old.d],
+        table[:, old.level_starts[0] :],
+    )
+    variances_in(out, new)[:] = variances_in(table, old)
+    return out

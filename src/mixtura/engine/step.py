@@ -1,6 +1,7 @@
 """One step of a fit, as `steps(X)` yields it."""
 
 import functools
+import math
 from typing import Literal
 
 import numpy as np
@@ -61,8 +62,8 @@ class Step:
     @property
     def objective(self) -> float:
         """The inertia of k-means, which falls; a mixture's mean log-likelihood, which rises."""
-        interim = self._assigned.interim if self.phase == "maximization" else None
-        return self.state.objective if interim is None else interim
+        interim = self._assigned.interim if self.phase == "maximization" else math.nan
+        return self.state.objective if math.isnan(interim) else interim
 
     @property
     def repaired(self) -> bool:
@@ -76,7 +77,7 @@ class Step:
         A test such as `step.shift <= 0.01` is therefore true only after a small move.
         """
         if self.phase != "maximization":
-            return float("nan")
+            return math.nan
         return float(np.linalg.norm(self.state.parameters.means - self._assigned.parameters.means))
 
     @property
@@ -93,7 +94,7 @@ class Step:
     @functools.cached_property
     def responsibilities(self) -> Array:
         """(n, k) Each row's membership of a mixture's components; 0 or 1 in hard EM."""
-        model, k = self._mixture(), len(self.state.parameters.means)
+        model, k = self._mixture(), len(self.state.parameters.constants)
         if model.hard:
             return np.eye(k, dtype=model.dtype)[self.labels]
         fill = functools.partial(model.responsibilities, self._assigned.prepared)

@@ -5,10 +5,12 @@ from typing import Literal, TypeAlias
 
 import numpy as np
 
-from mixtura.kernels.gaussians import separation
 from mixtura.models.base import State
 from mixtura.models.kmeans import sums_of_squares
+from mixtura.sources.base import Source
+from mixtura.sources.memory import MemorySource, held
 
+from .centres import one_pass
 from .loop import Stop
 
 Tolerance: TypeAlias = float | Literal["auto"]
@@ -20,23 +22,37 @@ CENTRE_TOLERANCE = 2e-3
 MIXTURE_TOLERANCE = 2e-4
 
 
-def centres_rule(tol: Tolerance) -> Stop:
+def centres_rule(tol: Tolerance, source: Source) -> Stop:
     if tol == "auto":
         return settled(CENTRE_TOLERANCE)
     if tol == 0:
         return settled(0.0)
 
+    limit = None
+
     def small_shift(previous: State, state: State) -> bool:
-        masses, _, total = sums_of_squares(state)
+        nonlocal limit
+        if limit is None:
+            limit = tol * _mean_variance(source, state)
         shift = state.parameters.means - previous.parameters.means
-        variance = total / masses.sum() / shift.shape[1]
-        return state.residual == 0 or bool(np.einsum("ij,ij", shift, shift) <= tol * variance)
+        return bool(np.einsum("ij,ij", shift, shift) <= limit)
 
     return small_shift
 
 
-def mixture_rule(tol: Tolerance) -> Stop:
-    return FixedPoint(MIXTURE_TOLERANCE) if tol == "auto" else SmallGain(tol)
+def _mean_variance(source: Source, state: State) -> float:
+    """Of the columns. As in scikit-learn, weights do not count, except a weight of zero."""
+    if isinstance(source, MemorySource) and len(source.whole.weights):
+        source = held(source, source.whole.X, np.sign(source.whole.weights))
+        state = one_pass(source, state.parameters.means[:1])
+    return sums_of_squares(state).total / source.total_weight / source.shape[1]
+
+
+def mixture_rule(tol: Tolerance, before: float, accelerated: bool, n: float) -> Stop:
+    """On few rows, an accelerated run gets further digits almost for nothing."""
+    if tol != "auto":
+        return SmallGain(tol, before)
+    return FixedPoint(min(max(4e-9 * n, 2e-7) if accelerated else 1, MIXTURE_TOLERANCE))
 
 
 def settled(limit: float) -> Stop:
@@ -47,8 +63,8 @@ def settled(limit: float) -> Stop:
 class SmallGain:
     """The two E-steps before the last M-step differ by less than `tol` in their objective."""
 
-    def __init__(self, tol: float) -> None:
-        self._tol, self._before = tol, math.inf
+    def __init__(self, tol: float, before: float = math.inf) -> None:
+        self._tol, self._before = tol, before
 
     def __call__(self, previous: State, state: State) -> bool:
         gain, self._before = previous.objective - self._before, previous.objective
@@ -59,28 +75,28 @@ class FixedPoint:
     """The distance that remains is below `limit`.
 
     Slow EM takes small steps far from its goal. The last step's length, over the fall that it
-    caused in the length of the next, says how many such steps remain (Aitken's estimate).
+    caused in the length of the next, says how many such steps remain (Aitken's estimate). An
+    accelerated run has an estimate of its own. Either must hold twice running.
     """
 
     def __init__(self, limit: float) -> None:
-        self._limit, self._steps_left = limit, math.inf
+        self._limit, self._remaining = limit, math.inf
 
     def __call__(self, previous: State, state: State) -> bool:
-        if state.residual > self._limit / 10 and state.prepared.means.itemsize == 8:
-            self._steps_left = math.inf
+        earlier, self._remaining = self._remaining, math.inf
+        if state.residual > self._limit / 10 and state.prepared.table.itemsize == 8:
             return False
         if state.residual <= _noise(state):
             return True
-        stride = separation(*state.parameters[:3], *previous.parameters[:3])
-        earlier, self._steps_left = (
-            self._steps_left,
-            stride / (abs(previous.residual - state.residual) + 1e-300),
-        )
-        return state.residual * max(earlier, self._steps_left, 10) < self._limit
+        if state.leap is None:
+            fall = abs(previous.residual - state.residual) + 1e-300
+            self._remaining = state.residual * previous.residual / fall
+        else:
+            self._remaining = state.leap
+        return max(earlier, self._remaining, 10 * state.residual) < self._limit
 
 
 def _noise(state: State) -> float:
     """The residual that rounding alone leaves: that of the sums, and that of the means."""
-    means, covariances = state.prepared.means, state.parameters.covariances
-    variances = covariances if covariances.ndim == 2 else covariances.diagonal(axis1=1, axis2=2)
-    return float(np.finfo(means.dtype).eps * (30 + (abs(means) / np.sqrt(variances)).max()))
+    offsets = abs(state.parameters.means) / np.sqrt(state.parameters.variances)
+    return float(np.finfo(state.prepared.table.dtype).eps * (30 + offsets.max(initial=0)))

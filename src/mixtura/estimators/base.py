@@ -41,45 +41,46 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
 
     def _number(self, name: str, least: float, *, whole: bool = False, auto: bool = False) -> Any:
         value = getattr(self, name)
-        if auto and isinstance(value, str) and value == "auto":
-            return value
-        if (
-            not isinstance(value, numbers.Integral if whole else numbers.Real)
-            or not least <= value < np.inf
-        ):  # type: ignore[operator]
-            kind = (
-                ("a whole number" if whole else "a number")
-                + f" of at least {least}"
-                + auto * ', or "auto"'
-            )
-            raise ValueError(
-                f"The {name!r} parameter of {type(self).__name__} must be {kind}. Got {value!r}."
-            )
-        return int(value) if whole else float(value)  # type: ignore[call-overload]
+        return checked_number(
+            value, f"{name!r} parameter of {type(self).__name__}", least, whole, auto
+        )
 
     def _choice(self, name: str, options: Collection[str]) -> str:
         value = getattr(self, name)
         if not isinstance(value, str) or value not in options:
-            listed = ", ".join(map(repr, options))
             raise ValueError(
-                f"The {name!r} parameter of {type(self).__name__} must be one of {listed}. Got {value!r}."
+                f"The {name!r} parameter of {type(self).__name__} must be one of "
+                f"{', '.join(map(repr, options))}. Got {value!r}."
             )
         return value
 
     def _observer(self, interval: int = 1) -> Observer | None:
         def report(step: Step) -> None:
             if step.phase == "expectation" and (step.converged or step.iteration % interval == 0):
-                print(
-                    f"Iteration {step.iteration}, objective {step.objective:.10g}"
-                    + step.converged * ", converged"
-                )
+                outcome = ", converged" if step.converged else ""
+                print(f"Iteration {step.iteration}, objective {step.objective:.10g}{outcome}")
 
         return report if self.verbose else None
 
     def _warn_unless(self, converged: bool, max_iter: int) -> None:
         if not converged and max_iter:
-            message = f"{type(self).__name__} did not converge in max_iter={max_iter} iterations. Raise max_iter or tol."
-            warnings.warn(message, ConvergenceWarning, stacklevel=3)
+            message = f"{type(self).__name__} did not converge in max_iter={max_iter} iterations."
+            warnings.warn(f"{message} Raise max_iter or tol.", ConvergenceWarning, stacklevel=3)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        return tags
+
+
+def checked_number(value: Any, name: str, least: float, whole: bool, auto: bool = False) -> Any:
+    if auto and isinstance(value, str) and value == "auto":
+        return value
+    kind: Any = numbers.Integral if whole else numbers.Real
+    if not isinstance(value, kind) or not least <= value < np.inf:
+        wanted = f"{'a whole number' if whole else 'a number'} of at least {least}"
+        raise ValueError(f"The {name} must be {wanted}{auto * ', or auto'}. Got {value!r}.")
+    return int(value) if whole else float(value)
 
 
 def generator(random_state: Any) -> np.random.Generator:

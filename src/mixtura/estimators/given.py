@@ -43,7 +43,7 @@ def _shaped(name: str, values: Any, shape: tuple[int, ...]) -> Array:
 
 
 def _covariances(values: Any, structure: Structure, k: int, d: int) -> Array:
-    shape = structure.published(np.empty((k, d, d) if structure.full else (k, d))).shape
+    shape = structure.published(np.empty((k, structure.rows(d), d))).shape
     precisions = structure.expanded(_shaped("precisions_init", values, shape), k, d)
     if not structure.full:
         if precisions.min() <= 0:

@@ -12,19 +12,23 @@ from sklearn.utils.validation import check_is_fitted
 
 from mixtura.arrays import Array, SparseRows, dense
 from mixtura.engine.centres import centre_distances, inertia, nearest_centres
+from mixtura.engine.columns import filled
 from mixtura.engine.kmeans import KMeansFit, KMeansPlan
 from mixtura.engine.ordering import check_cluster_count
-from mixtura.engine.seeding import STARTS, coreset, plus_plus_rows
+from mixtura.engine.plus_plus import plus_plus_rows
+from mixtura.engine.seeding import STARTS, seeding_sample
 from mixtura.engine.step import Step
 from mixtura.engine.stopping import Tolerance
 from mixtura.sources.checks import checked_source
 from mixtura.sources.memory import MemorySource
 
-from .base import Estimator, generator
+from .base import Estimator, checked_number, generator
 
 
 class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Estimator):  # type: ignore[misc]
     """k-means clustering, with the interface of scikit-learn's.
+
+    NaN in dense input is a missing value: distances are over the columns that a row has.
 
     Parameters
     ----------
@@ -43,7 +47,7 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Es
         0 runs until no label changes.
     search : float, default=1
         The effort spent on moving centres from where they help least to where they help most.
-        0 turns the search off.
+        0 turns the search off. With a search, one column is solved exactly.
     verbose : int, default=0
     random_state : int, RandomState, Generator or None
     copy_x : bool, default=True
@@ -135,6 +139,12 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Es
         """The distance from each row to each centre."""
         return centre_distances(self._new_rows(X), self.cluster_centers_)
 
+    def impute(self, X: Any) -> Array:
+        """A copy of X in which each missing value is that of the row's nearest centre."""
+        source = self._new_rows(X)
+        rows, labels = dense(source.whole.X), nearest_centres(source, self.cluster_centers_)
+        return np.where(np.isnan(rows), self.cluster_centers_[labels], rows)
+
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
         """Minus the inertia of X."""
         return -inertia(self._new_rows(X, sample_weight), self.cluster_centers_)
@@ -154,21 +164,14 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Es
             def init(rng: np.random.Generator) -> Any:
                 return self.init(rows, k, random_state=np.random.RandomState(rng.integers(2**31)))
 
-        n_init, max_iter = (
-            self._number("n_init", 1, whole=True, auto=True),
-            self._number("max_iter", 1, whole=True),
-        )
-        return source, KMeansPlan(
-            k, init, n_init, max_iter, self._number("tol", 0, auto=True), self._number("search", 0)
-        )
+        n_init = self._number("n_init", 1, whole=True, auto=True)
+        max_iter, tol = self._number("max_iter", 1, whole=True), self._number("tol", 0, auto=True)
+        return source, KMeansPlan(k, init, n_init, max_iter, tol, self._number("search", 0))
 
     def _adopt(self, fit: KMeansFit) -> None:
         self.cluster_centers_, self.labels_, self.cluster_sizes_ = fit.means, fit.labels, fit.sizes
-        self.within_ss_, self.inertia_, self.total_ss_ = (
-            fit.within,
-            float(fit.within.sum()),
-            fit.total,
-        )
+        self.within_ss_, self.total_ss_ = fit.within, fit.total
+        self.inertia_ = float(fit.within.sum())
         self.between_ss_ = max(self.total_ss_ - self.inertia_, 0.0)
         self.n_iter_, self.converged_ = fit.n_iter, fit.converged
         for concern in fit.concerns():
@@ -177,7 +180,10 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Es
     def _new_rows(self, X: Any, sample_weight: Any = None) -> MemorySource:
         check_is_fitted(self, "cluster_centers_")
         beside = float(abs(self.cluster_centers_).max())
-        return self._source(X, sample_weight, reset=False, beside=beside)
+        source = self._source(X, sample_weight, reset=False, beside=beside)
+        if source.shape[1] != (d := self.cluster_centers_.shape[1]):
+            raise ValueError(f"X has {source.shape[1]} features, but the centres have {d}.")
+        return source
 
     @property
     def _n_features_out(self) -> int:
@@ -207,7 +213,10 @@ def kmeans_plusplus(
     """
     X = check_array(X, accept_sparse="csr", dtype=[np.float64, np.float32], ensure_all_finite=False)
     source, rng = checked_source(X, sample_weight, n_jobs), generator(random_state)
-    check_cluster_count(source, n_clusters, "n_clusters")
-    sample, rows = coreset(source, n_clusters, rng)
+    check_cluster_count(source, checked_number(n_clusters, "n_clusters", 1, True), "n_clusters")
+    if n_local_trials is not None:
+        checked_number(n_local_trials, "n_local_trials", 1, True)
+    sample, rows = seeding_sample(source, n_clusters, rng)
     chosen = plus_plus_rows(sample, n_clusters, rng, n_local_trials)
-    return np.array(dense(sample.take(chosen).X)), chosen if rows is None else rows[chosen]
+    centres = np.array(dense(filled(sample, sample.take(chosen).X)))
+    return centres, chosen if rows is None else rows[chosen]

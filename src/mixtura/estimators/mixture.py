@@ -10,12 +10,13 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import check_is_fitted
 
 from mixtura.arrays import Array
-from mixtura.engine.densities import Scorer
+from mixtura.engine.densities import Criteria, Scorer
 from mixtura.engine.mixture import Given, MixtureFit, MixturePlan
 from mixtura.engine.step import Step
 from mixtura.engine.stopping import Tolerance
-from mixtura.models.covariance import structure_named
-from mixtura.models.gaussian import Gaussians, factored
+from mixtura.models.covariance import Structure, structure_named
+from mixtura.models.moves import widened
+from mixtura.models.parameters import Gaussians, gaussians, space_of, table_of
 from mixtura.sources.memory import MemorySource
 
 from .base import Estimator, generator
@@ -26,6 +27,8 @@ INITS = ("auto", "kmeans", "k-means++", "random", "random_from_data", "first")
 
 class GaussianMixture(DensityMixin, Estimator):  # type: ignore[misc]
     """A mixture of Gaussians fitted by EM, with the interface of scikit-learn's.
+
+    NaN is a missing value: a row counts through the columns that it has.
 
     Parameters
     ----------
@@ -45,10 +48,13 @@ class GaussianMixture(DensityMixin, Estimator):  # type: ignore[misc]
     n_init : int, default=1
         Starts, of which the best sound one is kept.
     init_params : {"auto", "kmeans", "k-means++", "random", "random_from_data", "first"}
-        The partition from which a start is estimated. "auto" does not depend on the units.
+        "auto" searches, whatever the units. The others name the partition of one plain start.
     search : float, default=1
         The effort spent on further starts and on splitting and merging components. 0 turns the
         search off.
+    noise : bool, default=False
+        Adds a component that is uniform over the data's range, so that outliers do not stretch
+        the others. Its rows have the label -1, and it has the last column of `predict_proba`.
     weights_init, means_init, precisions_init : array or None
         Parts of an explicit start. With one there is no search, and the components keep their
         order. Otherwise they are numbered by falling weight.
@@ -70,6 +76,10 @@ class GaussianMixture(DensityMixin, Estimator):  # type: ignore[misc]
         Equal to `predict(X)`.
     degenerate_ : (n_components,) array of bool
         Components with too few distinct rows for their covariance.
+    noise_weight_ : float
+        What `weights_` leave over; 0 without `noise`.
+    noise_bounds_ : (2, n_features) array or None
+        The corners of the box over which the noise is spread.
     converged_ : bool
     n_iter_ : int
     lower_bound_ : float
@@ -95,6 +105,7 @@ class GaussianMixture(DensityMixin, Estimator):  # type: ignore[misc]
         n_init: int = 1,
         init_params: str = "auto",
         search: float = 1,
+        noise: bool = False,
         weights_init: Any = None,
         means_init: Any = None,
         precisions_init: Any = None,
@@ -113,6 +124,7 @@ class GaussianMixture(DensityMixin, Estimator):  # type: ignore[misc]
         self.n_init = n_init
         self.init_params = init_params
         self.search = search
+        self.noise = noise
         self.weights_init = weights_init
         self.means_init = means_init
         self.precisions_init = precisions_init
@@ -167,51 +179,50 @@ class GaussianMixture(DensityMixin, Estimator):  # type: ignore[misc]
         """The log-likelihood of each row."""
         return self._scorer(X).log_likelihoods()
 
+    def impute(self, X: Any) -> Array:
+        """A copy of X with each missing value at its expectation, given the rest of its row."""
+        return self._scorer(X).imputed()
+
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
         """The mean log-likelihood."""
         scorer = self._scorer(X, sample_weight)
-        return scorer.criteria().log_likelihood / scorer.source.total_weight
+        return scorer.criteria(self._structure).log_likelihood / scorer.source.total_weight
 
     def bic(self, X: Any, sample_weight: Any = None) -> float:
-        """The Bayesian information criterion. Lower is better."""
-        return self._scorer(X, sample_weight).criteria().bic
+        """The Bayesian information criterion. Lower is better.
+
+        With `reg_covar="auto"`, no criterion rewards a degenerate component for being narrow: it
+        is scored with the covariance of the sound ones.
+        """
+        return self._criteria(X, sample_weight).bic
 
     def aic(self, X: Any, sample_weight: Any = None) -> float:
         """Akaike's information criterion. Lower is better."""
-        return self._scorer(X, sample_weight).criteria().aic
+        return self._criteria(X, sample_weight).aic
 
     def icl(self, X: Any, sample_weight: Any = None) -> float:
         """BIC plus a penalty for rows whose component is uncertain. Lower is better."""
-        return self._scorer(X, sample_weight).criteria().icl
+        return self._criteria(X, sample_weight).icl
 
     def sample(self, n_samples: int = 1) -> tuple[Array, Array]:
         """Draw rows from the mixture, grouped by component. Give them and their components."""
         mixture, rng = self._mixture(), generator(self.random_state)
         if n_samples < 1:
-            raise ValueError(
-                f"Invalid value for 'n_samples': {n_samples}. Ask for at least one row."
-            )
-        counts = rng.multinomial(n_samples, mixture.weights / mixture.weights.sum())
-        parts = []
-        for count, mean, covariance in zip(counts, mixture.means, mixture.covariances, strict=True):
-            noise = rng.standard_normal((count, len(mean)))
-            parts.append(
-                mean
-                + (
-                    noise @ np.linalg.cholesky(covariance).T
-                    if covariance.ndim == 2
-                    else noise * covariance**0.5
-                )
-            )
-        return np.vstack(parts), np.repeat(np.arange(len(counts)), counts)
+            raise ValueError(f"Invalid value for 'n_samples': {n_samples}. Ask for at least one.")
+        weights = np.append(mixture.weights, self.noise_weight_ if mixture.space.noise else 0)
+        *counts, strays = rng.multinomial(n_samples, weights / weights.sum())
+        parts = [
+            mean + rng.standard_normal((count, len(mean))) @ np.linalg.cholesky(matrix).T
+            for count, mean, matrix in zip(counts, mixture.means, mixture.matrices(), strict=True)
+        ]
+        if (bounds := self.noise_bounds_ if strays else None) is not None:
+            parts.append(rng.uniform(bounds[0], bounds[1], (strays, mixture.space.d)))
+        return np.vstack(parts), np.repeat([*range(len(counts)), -1], [*counts, strays])
 
     def _begin(
         self, X: Any, sample_weight: Any, labels: Any, resume: Gaussians | None
     ) -> tuple[MemorySource, MixturePlan]:
-        k, structure = (
-            self._number("n_components", 1, whole=True),
-            structure_named(self.covariance_type),
-        )
+        k, structure = self._number("n_components", 1, whole=True), self._structure
         ridge = self._number("reg_covar", 0, auto=True)
         source = self._source(X, sample_weight, reset=resume is None)
         if source.shape[0] < 2:
@@ -221,10 +232,11 @@ class GaussianMixture(DensityMixin, Estimator):  # type: ignore[misc]
             given = checked_start(*parts, structure, k, *source.shape)
         elif len(resume.weights) != k:
             raise ValueError(
-                f"warm_start goes on from {len(resume.weights)} components, but n_components is {k}."
+                f"warm_start goes on from {len(resume.weights)} components, not n_components={k}."
             )
         else:
-            given = Given(*resume[:3])
+            last = getattr(self, "lower_bound_", np.inf)
+            given = Given(resume.weights, resume.means, resume.covariances, None, last)
         return source, MixturePlan(
             k,
             structure,
@@ -236,16 +248,17 @@ class GaussianMixture(DensityMixin, Estimator):  # type: ignore[misc]
             tol=self._number("tol", 0, auto=True),
             search=self._number("search", 0),
             given=given,
+            noise=bool(self.noise),
         )
 
     def _adopt(self, fit: MixtureFit) -> None:
         mixture, published = fit.mixture, fit.structure.published
         factors = mixture.factors.mT if fit.structure.full else mixture.factors
-        self.weights_, self.means_ = mixture.weights, mixture.means
-        self.covariances_, self.precisions_cholesky_ = (
-            published(mixture.covariances),
-            published(factors),
-        )
+        self.weights_, self.means_ = mixture.weights.copy(), mixture.means.copy()
+        self.noise_weight_ = float(1 - self.weights_.sum()) if mixture.space.noise else 0.0
+        self.noise_bounds_ = fit.noise_bounds
+        self.covariances_ = published(mixture.covariances)
+        self.precisions_cholesky_ = published(factors)
         self.precisions_ = published(factors @ factors.mT if fit.structure.full else factors**2)
         self.labels_, self.degenerate_ = fit.labels, fit.degenerate
         self.n_iter_, self.converged_ = fit.n_iter, fit.converged
@@ -254,19 +267,27 @@ class GaussianMixture(DensityMixin, Estimator):  # type: ignore[misc]
         for concern in fit.concerns(getattr(self, "feature_names_in_", None)):
             warnings.warn(concern, ConvergenceWarning, stacklevel=3)
 
+    @property
+    def _structure(self) -> Structure:
+        return structure_named(self.covariance_type)
+
     def _mixture(self) -> Gaussians:
         """From the public attributes, which users may have set by hand."""
         check_is_fitted(self, "means_")
-        structure, means = (
-            structure_named(self.covariance_type),
-            np.array(self.means_, np.float64, order="C"),
-        )
-        factors = np.asarray(self.precisions_cholesky_)
-        factors = structure.expanded(factors.mT if structure.full else factors, *means.shape)
-        covariances = structure.expanded(np.asarray(self.covariances_), *means.shape)
-        return factored(np.array(self.weights_, np.float64), means, covariances, factors)
+        structure, (k, d) = self._structure, np.shape(self.means_)
+        covariances = structure.expanded(np.asarray(self.covariances_), k, d)
+        table = table_of(np.asarray(self.weights_), self.means_, covariances)
+        return gaussians(table, space_of(structure, d, (), getattr(self, "noise_bounds_", None)))
 
-    def _scorer(self, X: Any, sample_weight: Any = None) -> Scorer:
+    def _scorer(
+        self, X: Any, sample_weight: Any = None, mixture: Gaussians | None = None
+    ) -> Scorer:
+        mixture = mixture or self._mixture()
+        beside = float(abs(mixture.means).max())
+        return Scorer(self._source(X, sample_weight, reset=False, beside=beside), mixture)
+
+    def _criteria(self, X: Any, sample_weight: Any) -> Criteria:
         mixture = self._mixture()
-        source = self._source(X, sample_weight, reset=False, beside=float(abs(mixture.means).max()))
-        return Scorer(source, structure_named(self.covariance_type), mixture)
+        if self.reg_covar == "auto" and np.any(getattr(self, "degenerate_", False)):
+            mixture = widened(mixture, self.degenerate_)
+        return self._scorer(X, sample_weight, mixture).criteria(self._structure)

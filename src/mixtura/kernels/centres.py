@@ -4,11 +4,30 @@ import numpy as np
 
 from mixtura.arrays import Array
 
-from .jit import kernel
-from .vector import epsilon
+from .algebra import assign
+from .distances import pair_distance
+from .jit import inline, kernel
+from .vector import epsilon, zeros
 
-# A tally has a line per cluster: the sums of w(x - c) by column, then these, from the end.
+# A tally has a line per cluster: the sums of w(x - c) by column; if the rows have gaps, the weight
+# that is missing from each column; then these, from the end.
 ROWS, MASS, SCATTER = -3, -2, -1
+
+#: A running sum keeps the rounding error of its largest value, so it may fall only this far.
+LEAST_OF_PEAK = 1e-4
+
+
+@inline
+def has_gaps(tally: Array, means: Array) -> bool:
+    return bool(tally.shape[1] > means.shape[1] + 3)
+
+
+@inline
+def _observed_mass(tally: Array, means: Array, j: int, column: int) -> float:
+    mass: float = tally[j, MASS]
+    if has_gaps(tally, means):
+        mass -= tally[j, means.shape[1] + column]
+    return mass if mass > 1e-12 * tally[j, MASS] else 0.0
 
 
 @kernel
@@ -22,21 +41,21 @@ def move_centres(tally: Array, means: Array, updated: Array) -> tuple[float, flo
     inertia = remaining = largest = 0.0
     empty = 0
     for j in range(k):
-        mass, scatter = tally[j, MASS], max(tally[j, SCATTER], 0.0)
-        share = 1 / mass if tally[j, ROWS] > 0 and mass > 0 else 0.0
-        moved = real = 0.0
+        scatter, occupied = max(tally[j, SCATTER], 0.0), tally[j, ROWS] > 0 and tally[j, MASS] > 0
+        gain = real = 0.0
         for column in range(d):
-            step = tally[j, column] * share
+            mass = _observed_mass(tally, means, j, column)
+            step = tally[j, column] / mass if occupied and mass > 0 else 0.0
             updated[j, column] = means[j, column] + step
-            moved += step * step
-            real += step * step if abs(step) > epsilon(means) * abs(means[j, column]) else 0.0
-        if share == 0:
+            gain += mass * step * step
+            real += mass * step**2 if abs(step) > epsilon(means) * abs(means[j, column]) else 0.0
+        if not occupied:
             empty += 1
             continue
         inertia += scatter
-        remaining += max(scatter - mass * moved, 0.0)
-        if mass * real > 1e-24 * scatter:
-            largest = max(largest, mass * real / max(scatter, mass * real))
+        remaining += max(scatter - gain, 0.0)
+        if real > 1e-24 * scatter:
+            largest = max(largest, real / max(scatter, real))
     return inertia, remaining, np.sqrt(largest), empty
 
 
@@ -53,21 +72,21 @@ def carry_over(
 ) -> bool:
     """Restate a tally about new means, and find the slack that each cluster's rows lose.
 
-    `peaks` tracks each cluster's largest scatter since it was counted afresh. A running sum
-    keeps the rounding error of its largest value, so give False once one has fallen too far.
+    `peaks` tracks each cluster's largest scatter since it was counted afresh. Give False once one
+    has fallen too far.
     """
     k, d = means.shape
     sound, largest, second = True, 0.0, 0.0
     for j in range(k):
-        mass, scatter, moved = tally[j, MASS], tally[j, SCATTER], 0.0
-        peaks[j] = max(peaks[j], scatter)
+        scatter, moved = tally[j, SCATTER], 0.0
+        assign(carried[j], tally[j])
         for column in range(d):
             step = means[j, column] - old_means[j, column]
-            carried[j, column] = tally[j, column] - mass * step
+            carried[j, column] -= _observed_mass(tally, means, j, column) * step
             scatter -= step * (tally[j, column] + carried[j, column])
             moved += np.float64(centres[j, column] - old_centres[j, column]) ** 2
-        carried[j, ROWS], carried[j, MASS], carried[j, SCATTER] = tally[j, ROWS], mass, scatter
-        sound &= scatter >= 1e-4 * peaks[j]
+        carried[j, SCATTER], peaks[j] = scatter, max(peaks[j], tally[j, SCATTER], scatter)
+        sound &= scatter >= LEAST_OF_PEAK * peaks[j]
         drift[j] = np.sqrt(moved) * (1 + 1e-5)
         largest, second = max(largest, drift[j]), max(second, min(largest, drift[j]))
     for j in range(k):
@@ -87,3 +106,45 @@ def pack_screen(
             packed[j, column] = (centres[j, column] - origin[column]) * scale if j < k else 0
             norm += np.float64(packed[j, column]) ** 2
         half_norms[j] = norm / 2
+
+
+@kernel
+def merge_cheapest(means: Array, masses: Array, count: int, homes: Array) -> float:
+    """Merge `count` pairs of clusters in place, by Ward's cost, and give the inertia that it adds.
+
+    `homes[j]` is j at first, and then the cluster that j has joined.
+    """
+    k, loss = len(means), 0.0
+    costs, partners, stale = zeros(means, k), zeros(np.int64, k), zeros(np.bool_, k)
+    for j in range(k):
+        stale[j] = True
+    while count:
+        j = 0
+        for other in range(k):
+            j = other if costs[other] < costs[j] else j
+        if stale[j]:  # its old cost is a lower bound, since merging never brings clusters closer
+            costs[j], stale[j] = np.inf, False
+            for other in range(k):
+                if other != j and homes[other] == other:
+                    share = masses[j] * (masses[other] / (masses[j] + masses[other] + 1e-300))
+                    cost = share * pair_distance(means, j, means, other, False)
+                    if cost < costs[j]:
+                        costs[j], partners[j] = cost, other
+            continue
+        loss, count = loss + costs[j], count - 1
+        keeper, gone = min(j, partners[j]), max(j, partners[j])
+        masses[keeper] += masses[gone]
+        share = masses[gone] / (masses[keeper] + 1e-300)
+        for column in range(means.shape[1]):
+            means[keeper, column] += share * (means[gone, column] - means[keeper, column])
+        for other in range(k):
+            stale[other] |= other == keeper or partners[other] == keeper or partners[other] == gone
+            homes[other] = keeper if homes[other] == gone else homes[other]
+        costs[gone] = np.inf
+    return loss
+
+
+@kernel
+def renumber(labels: Array, numbers: Array) -> None:
+    for row in range(len(labels)):
+        labels[row] = numbers[np.uint32(labels[row])]

@@ -5,16 +5,16 @@ import numpy as np
 from mixtura.arrays import Array
 
 from .jit import kernel
-from .vector import bits, largest, load_some, maximum, wide
+from .vector import largest, load_some, maximum, where, wide
 
 
 @kernel
-def magnitude(values: Array) -> float:
-    """The largest absolute value, or NaN if any value is NaN or infinite."""
+def magnitude(values: Array) -> tuple[float, bool]:
+    """The largest absolute value that is not NaN, and whether any is NaN."""
     zero = wide(values)
-    peak = poison = zero
+    peak = gaps = zero
     for start in range(0, len(values), zero.lanes):
         x = load_some(zero, values, start, len(values) - start)
         peak = maximum(maximum(x, zero - x), peak)
-        poison += x * 0
-    return np.nan if bits(poison == 0) != bits(zero == 0) else np.float64(largest(peak))
+        gaps = where(x == x, gaps, 1)
+    return np.float64(largest(peak)), largest(gaps) > 0

@@ -17,9 +17,9 @@ def mahalanobis(tile: Array, means: Array, factors: Array, j: int, centred: Arra
     """
     d, zero = len(tile), splat(tile[0], 0)
     squares = zero
-    if factors.ndim == 2:
+    if factors.shape[1] == 1:
         for column in range(d):
-            y = (tile[column] - means[j, column]) * factors[j, column]
+            y = (tile[column] - means[j, column]) * factors[j, 0, column]
             squares += y * y
         return squares
 

@@ -6,43 +6,61 @@ from mixtura.arrays import Array
 
 from .jit import inline, kernel
 from .tile import MAX_LANES, list_rows, transpose
-from .vector import Vector, load, load_some, narrow, scalars, sqrt, store_some, total, wide, zeros
+from .vector import (
+    Vector,
+    load,
+    load_some,
+    narrow,
+    scalars,
+    splat,
+    sqrt,
+    store_some,
+    total,
+    where,
+    wide,
+    zeros,
+)
 
 
 @inline
-def tile_distances(tile: Array, centres: Array, first: int) -> tuple[Vector, Vector]:
+def _observed(difference: Vector, gaps: bool) -> Vector:
+    """A missing value adds nothing to a distance."""
+    return where(difference == difference, difference, 0) if gaps else difference
+
+
+@inline
+def tile_distances(tile: Array, centres: Array, first: int, gaps: bool) -> tuple[Vector, Vector]:
     """From a tile's rows to centre `first` and to the next one (itself again, at the end)."""
     second = min(first + 1, len(centres) - 1)
-    x = tile[0]
-    u, v = x - centres[first, 0], x - centres[second, 0]
-    a, b = u * u, v * v
-    for column in range(1, len(tile)):
-        x = tile[column]
-        u, v = x - centres[first, column], x - centres[second, column]
+    a = b = splat(tile[0], 0)
+    for column in range(len(tile)):
+        u = _observed(tile[column] - centres[first, column], gaps)
+        v = _observed(tile[column] - centres[second, column], gaps)
         a += u * u
         b += v * v
     return a, b
 
 
 @inline
-def pair_distance(X: Array, row: int, centres: Array, j: int) -> float:
+def pair_distance(X: Array, row: int, centres: Array, j: int, gaps: bool) -> float:
     """From one row to one centre, with the columns across the lanes, in the centres' type."""
     d = X.shape[1]
     sums, rest = wide(centres), narrow(centres)
     whole = d - d % sums.lanes
     for column in range(0, whole, sums.lanes):
         difference = load(sums, X, (row, column)) - load(sums, centres, (j, column))
+        difference = _observed(difference, gaps)
         sums += difference * difference
     for column in range(whole, d, rest.lanes):
         x = load_some(rest, X, (row, column), d - column)
-        tail = x - load_some(rest, centres, (j, column), d - column)
+        tail = _observed(x - load_some(rest, centres, (j, column), d - column), gaps)
         rest += tail * tail
     distance: float = total(sums) + total(rest)
     return distance
 
 
 @kernel
-def all_distances(X: Array, centres: Array, for_seeding: bool, out: Array) -> None:
+def all_distances(X: Array, centres: Array, gaps: bool, for_seeding: bool, out: Array) -> None:
     """Fill `out[row, j]` with distances or, for seeding, `out[j, row]` with their squares."""
     n, k = len(X), len(centres)
     zero = wide(X)
@@ -55,7 +73,7 @@ def all_distances(X: Array, centres: Array, for_seeding: bool, out: Array) -> No
         for first in range(0, k, batch):
             count = min(batch, k - first)
             for j in range(0, count, 2):
-                a, b = tile_distances(tile, centres, first + j)
+                a, b = tile_distances(tile, centres, first + j, gaps)
                 found[j], found[j + 1] = (a, b) if for_seeding else (sqrt(a), sqrt(b))
             if for_seeding:
                 for j in range(count):
@@ -70,4 +88,4 @@ def all_distances(X: Array, centres: Array, for_seeding: bool, out: Array) -> No
 def own_distances(X: Array, centres: Array, labels: Array, out: Array) -> None:
     """Fill `out[row]` with the squared distance to the centre of the row's own cluster."""
     for row in range(len(X)):
-        out[row] = pair_distance(X, row, centres, labels[row])
+        out[row] = pair_distance(X, row, centres, labels[row], True)

@@ -1,132 +1,219 @@
-"""The per-component arithmetic of a Gaussian mixture: the M-step and the factors for the E-step.
-
-Covariances are (k, d) variances or (k, d, d) matrices, in float64.
-"""
+"""The M-step of a mixture: from moments to parameters, and on to what the E-step reads."""
 
 import math
-
-import numpy as np
+from typing import NamedTuple
 
 from mixtura.arrays import Array
 
-from .jit import inline, kernel
-from .moments import FIRST, MASS, SECOND
-from .vector import zeros
+from .algebra import (
+    add_multiple,
+    add_squares,
+    assign,
+    cholesky,
+    cholesky_surely,
+    invert_triangle,
+    orthogonalize,
+)
+from .jit import inline, kernel, stage
+from .structure import impose
+from .table import WEIGHT, Space, covariance_of, variance_of
+from .vector import flat, zeros
+
+#: The least probability of a category, so that no row is impossible.
+LEAST_PROBABILITY = 1e-9
+
+#: Rows are wild beyond this squared distance from every other component, in standard deviations.
+WILD = 400
+
+
+class Rules(NamedTuple):
+    """What an M-step must respect."""
+
+    letters: tuple[int, int, int]  # the structure's volume, shape and orientation
+    floor: Array  # (d,) every covariance is at least diag(floor)
+    relative: float  # and at least this share of its own diagonal, so that it can be factored
+    firm: Array  # (d,) whether the data explain why a component rests on this column's floor
+    ridge: float  # added to every variance
+    total_weight: float  # 0 leaves a table as it is
 
 
 @kernel
-def estimate(
-    moments: Array, anchors: Array, ridge: float, masses: Array, means: Array, covariances: Array
-) -> None:
-    """Fill in each component's mass, mean and covariance from its moments about `anchors`."""
-    k, d = means.shape
-    for j in range(k):
-        masses[j] = moments[j, MASS, 0]
-        share = 1 / masses[j] if masses[j] > 1e-300 else 0.0
+def estimate(moments: Array, anchors: Array, space: Space, rules: Rules, table: Array) -> None:
+    """Fill `table` with each component's own estimates, from its moments about `anchors`."""
+    d = space.d
+    for j in range(len(table)):
+        mass = moments[j, WEIGHT]
+        share, table[j, WEIGHT] = 1 / mass if mass > 1e-300 else 0.0, mass / rules.total_weight
+        second, covariance = covariance_of(moments, j, space), covariance_of(table, j, space)
         for a in range(d):
-            step = moments[j, FIRST, a] * share
-            means[j, a] = anchors[j, a] + step
-            if covariances.ndim == 2:
-                covariances[j, a] = max(moments[j, SECOND, a] * share - step * step, 0.0) + ridge
-            else:
-                for b in range(a + 1):
-                    entry = (moments[j, SECOND + a, b] - step * moments[j, FIRST, b]) * share
-                    covariances[j, a, b] = covariances[j, b, a] = entry
-                covariances[j, a, a] = max(covariances[j, a, a], 0.0) + ridge
+            step, row = moments[j, a] * share, a if space.rows > 1 else 0
+            table[j, a] = anchors[j, a] + step
+            for b in range(row):
+                covariance[a, b] = covariance[b, a] = (second[a, b] - step * moments[j, b]) * share
+            covariance[row, a] = max(second[row, a] * share - step * step, 0.0) + rules.ridge
+        for level in range(space.level_starts[0], space.level_starts[-1]):
+            table[j, level] = moments[j, level] * share
 
 
 @inline
-def cholesky(matrix: Array, less: Array, lower: Array) -> bool:
-    """Factor `matrix - diag(less)` into the triangle of `lower`, if it is positive definite."""
-    for a in range(len(less)):
-        for b in range(a + 1):
-            entry = matrix[a, b]
-            for c in range(b):
-                entry -= lower[a, c] * lower[b, c]
-            if b < a:
-                lower[a, b] = entry / lower[b, b]
-            elif entry > less[a]:
-                lower[a, a] = math.sqrt(entry - less[a])
-            else:
-                return False
-    return True
+def _normalize(table: Array, space: Space, total_weight: float) -> None:
+    """Make the probabilities add up to 1. Noise keeps a little weight, so that it can return."""
+    mass = 0.0
+    for j in range(len(table)):
+        table[j, WEIGHT] = max(table[j, WEIGHT], 0.0)
+        mass += table[j, WEIGHT]
+    if space.noise:
+        mass = max(mass * (1 + max(1e-3 / max(total_weight, 1.0), 1e-12)), 1.0)
+    for j in range(len(table)):
+        table[j, WEIGHT] /= mass
+        for variable in range(len(space.level_starts) - 1):
+            first, stop, share = space.level_starts[variable], space.level_starts[variable + 1], 0.0
+            for level in range(first, stop):
+                table[j, level] = max(table[j, level], LEAST_PROBABILITY)
+                share += table[j, level]
+            for level in range(first, stop):
+                table[j, level] /= share
 
 
-@inline
-def invert_triangle(lower: Array, d: int, inverse: Array) -> None:
-    """Write the inverse of the leading d x d lower triangle, with zeros above."""
-    for a in range(d):
-        for c in range(d):
-            inverse[a, c] = c == a
-        for b in range(a):
-            entry = lower[a, b]
-            for c in range(b + 1):
-                inverse[a, c] -= entry * inverse[b, c]
-        for c in range(a + 1):
-            inverse[a, c] /= lower[a, a]
+@stage
+def _lift(covariance: Array, least: Array, firm: Array, lower: Array, vectors: Array) -> bool:
+    """Raise the eigenvalues that fall short of F = diag(least), as Ingrassia (2004) constrains EM.
 
-
-@kernel
-def factor(
-    covariances: Array, floor: Array, relative: float, factors: Array, constants: Array
-) -> int:
-    """Fill `factors` with the W for which W Σ W' = I, and `constants` with the densities' peaks.
-
-    Count the covariances that do not exceed the larger of `floor` and `relative` times their own
-    diagonal, in every direction. Their constants are NaN. An empty `floor` is not checked.
+    With L L' = Σ + F, the squared singular values of L⁻¹ √F are 1 / (1 + λ), where λ is a variance
+    as a multiple of the floor's. Say whether a direction fell short with no reason in the data.
     """
-    k, d = covariances.shape[:2]
-    less, nothing, failed = zeros(floor, d), zeros(floor, d), 0
-    lower = zeros(floor, (d, d if covariances.ndim == 3 else 0))
-    for j in range(k):
-        sound, constant = True, -d / 2 * math.log(2 * math.pi)
-        if covariances.ndim == 2:
-            for a in range(d):
-                sound &= covariances[j, a] > (floor[a] if len(floor) else 0)
-                factors[j, a] = 1 / math.sqrt(covariances[j, a])
-                constant += math.log(factors[j, a])
-        else:
-            for a in range(len(floor)):
-                less[a] = max(floor[a], relative * covariances[j, a, a])
-            for attempt in range(len(floor) == 0, 2):
-                sound = sound and cholesky(covariances[j], nothing if attempt else less, lower)
-            if sound:
-                invert_triangle(lower, d, factors[j])
-                for a in range(d):
-                    constant += math.log(factors[j, a, a])
-        constants[j] = constant if sound else np.nan
-        failed += not sound
-    return failed
+    d, collapsed = len(least), False
+    values = zeros(least, d)
+    cholesky_surely(covariance, 1.0, least, lower)
+    invert_triangle(lower, vectors)
+    for a in range(d):
+        for b in range(a + 1):
+            vectors[a, b] *= math.sqrt(least[b])
+    orthogonalize(vectors, values)
+    for i in range(d):
+        unexplained = 0.0
+        for a in range(d):
+            unexplained += 0.0 if firm[a] else vectors[i, a] ** 2
+            vectors[i, a] *= math.sqrt(least[a])
+        collapsed |= values[i] > 0.5 and unexplained > values[i] / 2
+        values[i] = (2 - 1 / values[i]) / values[i] if values[i] > 0.5 else 0.0
+    add_squares(vectors, values, covariance)
+    return collapsed
 
 
 @kernel
-def separation(
-    weights: Array,
-    means: Array,
-    covariances: Array,
-    other_weights: Array,
-    other_means: Array,
-    other_covariances: Array,
-) -> float:
+def settle(
+    table: Array,
+    space: Space,
+    rules: Rules,
+    axes: Array,
+    factors: Array,
+    constants: Array,
+    collapsed: Array,
+) -> int:
+    """Make `table` obey the rules, and say which components only the floor holds up.
+
+    Fill `factors` with the W for which W Σ W' = I, and `constants` with the logs of the weighted
+    densities' peaks, the noise's last. Give a component that cannot be factored, or -1.
+    """
+    k, d, constrained = len(table), space.d, rules.total_weight > 0
+    least, lower, left = zeros(table, d), zeros(table, (space.rows, d)), 1.0
+    if constrained:
+        _normalize(table, space, rules.total_weight)
+        impose(table, space, rules.letters, rules.floor, axes)
+    for j in range(k):
+        covariance, factor = covariance_of(table, j, space), factors[j]
+        constant, collapsed[j] = math.log(table[j, WEIGHT] + 1e-300), False
+        for a in range(len(rules.floor)):
+            least[a] = max(rules.floor[a], rules.relative * variance_of(table, j, a, space))
+            least[a] = max(
+                least[a], (rules.relative / 10 * table[j, a]) ** 2
+            )  # the mean's rounding
+        if space.rows == 1:
+            for a in range(d):
+                if constrained and not covariance[0, a] > least[a]:
+                    covariance[0, a] = least[a]
+                    collapsed[j] |= not rules.firm[a]
+                factor[0, a] = 1 / math.sqrt(covariance[0, a])
+        else:
+            if constrained and not cholesky(covariance, -1.0, least, lower):
+                collapsed[j] = _lift(covariance, least, rules.firm, lower, factor)
+            if not cholesky_surely(covariance, 0.0, least, lower):
+                return j
+            invert_triangle(lower, factor)
+        product = 1.0
+        for a in range(d):
+            product *= factor[a if space.rows > 1 else 0, a]
+            if not 1e-140 < product < 1e140:
+                constant, product = constant + math.log(product), 1.0
+        constants[j] = constant + math.log(product) - d / 2 * math.log(2 * math.pi)
+        left -= table[j, WEIGHT]
+        if not abs(constants[j]) < math.inf:
+            return j
+    if space.noise:
+        constants[k] = math.log(max(left, 1e-300))
+        for a in range(d):
+            constants[k] -= space.log_ranges[a]
+    return -1
+
+
+@kernel
+def mark_spurious(
+    table: Array, space: Space, counts: Array, least_rows: int, lenient: bool, marks: Array
+) -> bool:
+    """Add to `marks` the components with too few rows for their covariance; say if any is marked.
+
+    A few more rows are still too few if they lie in a far thinner layer than the other components
+    do. Among many rows, some handful always will (McLachlan and Peel 2000, section 3.10).
+
+    `lenient` spares a component of wild rows, which would stretch any other that had to take them.
+    """
+    d, found = space.d, False
+    excess, lower = zeros(table, (space.rows, d)), zeros(table, (space.rows, d))
+    for j in range(len(table)):
+        marks[j] |= counts[j] < least_rows - 0.5
+        if not marks[j] and least_rows > 1 and counts[j] < 2 * least_rows + 1.5:
+            assign(flat(excess), flat(covariance_of(table, j, space)))
+            for other in range(len(table)):
+                share = -1e-3 * table[other, WEIGHT]
+                add_multiple(flat(excess), share, flat(covariance_of(table, other, space)))
+            for a in range(d):
+                marks[j] |= excess[a if space.rows > 1 else 0, a] <= 0
+            marks[j] |= space.rows > 1 and not cholesky(excess, 0.0, excess[0], lower)
+    for j in range(len(table)):
+        wild = lenient and marks[j] and counts[j] > 0.5 and len(table) > 1
+        for other in range(len(table) if wild else 0):
+            distance = 0.0
+            for a in range(d):
+                distance += (table[j, a] - table[other, a]) ** 2 / variance_of(
+                    table, other, a, space
+                )
+            wild &= other == j or distance > WILD + 4 * d
+        marks[j] &= not wild
+        found |= marks[j]
+    return found
+
+
+@kernel
+def separation(table: Array, other: Array, space: Space) -> float:
     """How far apart two mixtures are, free of units.
 
     For each component, the root mean square change in its weight, means and variances, relative
     to its weight and standard deviations; then the largest of those.
     """
-    (k, d), largest = means.shape, 0.0
-    scales = zeros(means, d)
-    for j in range(k):
-        squares = 0.0
+    d, largest = space.d, 0.0
+    scales = zeros(table, d)
+    for j in range(len(table)):
+        squares, old, new = 0.0, covariance_of(table, j, space), covariance_of(other, j, space)
         for a in range(d):
-            if covariances.ndim == 2:
-                scales[a] = 1 / covariances[j, a]
-                squares += (other_covariances[j, a] * scales[a] - 1) ** 2 / 2
-            else:
-                scales[a] = 1 / covariances[j, a, a]
-                for b in range(a + 1):
-                    change = other_covariances[j, a, b] - covariances[j, a, b]
-                    squares += change * scales[a] * (change * scales[b]) / 2
-            squares += (other_means[j, a] - means[j, a]) ** 2 * scales[a]
-        change = (other_weights[j] - weights[j]) / max(weights[j], other_weights[j], 1e-300)
-        largest = max(largest, squares / d + change**2)
+            scales[a], row = 1 / variance_of(table, j, a, space), a if space.rows > 1 else 0
+            for b in range(a - row, a + 1):
+                change = new[row, b] - old[row, b]
+                squares += change * scales[a] * (change * scales[b]) / 2
+            squares += (other[j, a] - table[j, a]) ** 2 * scales[a]
+        for level in range(space.level_starts[0], space.level_starts[-1]):
+            squares += (other[j, level] - table[j, level]) ** 2 / (table[j, level] + 1e-3)
+        old_weight, new_weight = table[j, WEIGHT], other[j, WEIGHT]
+        change = (new_weight - old_weight) / max(old_weight, new_weight, 1e-300)
+        largest = max(largest, squares / (d + len(space.level_starts) - 1) + change**2)
     return math.sqrt(largest)

@@ -4,7 +4,7 @@ import numpy as np
 
 from mixtura.arrays import Array
 
-from .centres import MASS, ROWS, SCATTER
+from .centres import MASS, ROWS, SCATTER, has_gaps
 from .jit import inline, kernel, stage
 from .nearest import FloatScreen, screen_in_floats, search_directly
 from .quantized import Codes, screen_in_bytes
@@ -30,10 +30,13 @@ def _list_stale(
 def _add_row(
     X: Array, row: int, weight: float, sign: int, means: Array, j: int, tally: Array
 ) -> None:
-    d, distance = X.shape[1], 0.0
+    d, distance, gaps = X.shape[1], 0.0, has_gaps(tally, means)
     i, cluster, weight = np.uintp(row), np.uintp(j), sign * weight
     for column in range(d):
         difference = X[i, column] - means[cluster, column]
+        if gaps and difference != difference:
+            tally[cluster, d + column] += weight
+            continue
         tally[cluster, column] += weight * difference
         distance += difference * difference
     tally[cluster, ROWS] += sign
@@ -75,6 +78,7 @@ def lloyd_pass(
     centres: Array,
     drift: Array,
     recount: bool,
+    gaps: bool,
     labels: Array,
     slack: Array,
     tally: Array,
@@ -105,6 +109,6 @@ def lloyd_pass(
         if screen is not None and count:
             count = screen_in_floats(X, rows, count, screen, labels, slack)
         if count:
-            search_directly(X, rows, count, centres, labels, slack)
+            search_directly(X, rows, count, centres, gaps, labels, slack)
         if len(tally):
             _tally_moves(X, weights, first, stop, before, labels, means, tally)

@@ -1,15 +1,20 @@
 """The fused E-step of a Gaussian mixture over one block. Rows x components is never stored."""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
 from mixtura.arrays import Array
 
+from .algebra import assign, dot
+from .categories import add_log_probabilities, count_levels, log_probabilities
 from .density import mahalanobis
 from .elementary import exp_above, log
-from .jit import inline, kernel
+from .gaps import Completion, across_components, add_uncertainty, complete, find_patterns
+from .jit import inline, kernel, stage
 from .moments import QUEUE, STRIP, add_tile, drain_queue, drain_tiles
+from .table import Space
 from .tile import MAX_LANES, list_rows, transpose
 from .vector import (
     Vector,
@@ -17,6 +22,7 @@ from .vector import (
     convert,
     count_bits,
     epsilon,
+    flat,
     lane_numbers,
     load_some,
     lowest_bit,
@@ -36,6 +42,15 @@ from .vector import (
 LABELS, HARD, SOFT = range(3)
 
 
+class Outputs(NamedTuple):
+    """What a pass writes. It skips those that are empty."""
+
+    labels: Array  # (n,) with -1 for the noise
+    scores: Array  # (n,) log-likelihoods
+    responsibilities: Array  # (n, k or more) times the rows' weights, if there are moments
+    moments: Array  # a table, which is added to
+
+
 @inline
 def _crowd(d: int, k: int, full: bool, lanes: int) -> tuple[int, int]:
     """The moments per component, and the rows of a tile from which summing it whole is faster."""
@@ -53,27 +68,28 @@ def _cutoff(like: Vector, for_moments: bool) -> float:
     return math.log(1e-17 if for_moments else 1e-305)
 
 
-@kernel
-def mixture_pass(
+@inline
+def _fill_gaps(tile: Array, gaps: Completion, start: int, stop: int, j: int) -> None:
+    cells = flat(scalars(tile))
+    for cell in range(np.uintp(gaps.starts[start]), np.uintp(gaps.starts[stop])):
+        cells[np.uint32(gaps.cells[cell, 1])] = gaps.fills[cell, np.uintp(j)]
+
+
+@stage
+def _fused(
     X: Array,
     weights: Array,
+    known: Array,
     means: Array,
     factors: Array,
     constants: Array,
+    space: Space,
     mode: int,
-    known: Array,
-    labels: Array,
-    scores: Array,
-    responsibilities: Array,
-    moments: Array,
+    out: Outputs,
+    gaps: Completion | None,
 ) -> tuple[float, float]:
-    """Fill `labels`, `scores` and `responsibilities`, and add to `moments`; skip the empty ones.
-
-    A row's log-density in component j is `constants[j]` less half its squared Mahalanobis
-    distance. A row whose `known` label is not -1 belongs to that component alone. Give the
-    weighted sums of the rows' log-likelihoods, and of their best components' log-densities.
-    """
-    (n, d), k, full = X.shape, len(means), factors.ndim == 3
+    labels, scores, responsibilities, moments = out
+    n, d, k, full = len(X), space.d, len(constants), space.rows > 1
     zero, register = wide(X), narrow(X)
     tile, centred, r = zeros(zero, d), zeros(zero, d), zeros(zero, k)
     rows, lanes = zeros(np.int32, MAX_LANES), scalars(r)
@@ -81,31 +97,37 @@ def mixture_pass(
 
     terms, crowd = _crowd(d, k, full, register.lanes)
     sums = zeros(register, (len(moments) if crowd < zero.lanes else 0, terms))
-    capacity = (
-        QUEUE + MAX_LANES + 1
-    )  # odd, so that the pieces of a row fall in different cache sets
+    capacity = QUEUE + MAX_LANES + 1  # odd, so that a row's pieces fall in different cache sets
     queued, lengths = zeros(np.int32, (len(moments), capacity)), zeros(np.int64, k)
     shares = zeros(X, (len(moments), capacity))
     pieces = (d + STRIP) // register.lanes + 1 if full and len(moments) else 1
     left, right = zeros(register, (pieces, capacity)), zeros(register, (pieces, capacity))
+    if gaps is not None:
+        filled = zeros(X, (len(moments) * capacity, d))  # the queued rows
 
     best_sum = excess_sum = convert(zero, np.float64)
     for start in range(0, n, zero.lanes):
-        count = n - start
-        list_rows(rows, start, min(start + zero.lanes, n))
+        count, stop = n - start, min(start + zero.lanes, n)
+        list_rows(rows, start, stop)
         transpose(X, rows, 0, tile)
+        if gaps is not None:
+            transpose(gaps.offsets, rows, 0, r)
+            for column in range(d if count < zero.lanes else 0):  # nothing fills the spare lanes
+                tile[column] = where(tile[column] == tile[column], tile[column], 0)
         fixed = load_some(zero, known, start, count) if len(known) else zero - 1
         peak, label = splat(zero, -np.inf), zero
         for j in range(k):
-            r[j] = (
-                constants[j]
-                - minimum(mahalanobis(tile, means, factors, j, centred), farthest) * 0.5
-            )
+            density = splat(zero, constants[j])
+            if gaps is not None:
+                density += r[j]
+                _fill_gaps(tile, gaps, start, stop, j)
+            if j < len(means):
+                density -= minimum(mahalanobis(tile, means, factors, j, centred), farthest) * 0.5
             if len(known):
-                r[j] = where(fixed == j, r[j], where(fixed < 0, r[j], -np.inf))
-            label, peak = where(r[j] > peak, j, label), maximum(r[j], peak)
+                density = where(fixed == j, density, where(fixed < 0, density, -np.inf))
+            r[j], label, peak = density, where(density > peak, j, label), maximum(density, peak)
         if len(labels):
-            store_some(labels, start, label, count)
+            store_some(labels, start, where(label == len(means), -1, label), count)
         if mode == LABELS:
             continue
 
@@ -128,26 +150,85 @@ def mixture_pass(
         for j in range(k):
             r[j] *= scale
         if len(responsibilities):
-            for lane in range(min(count, zero.lanes)):
+            for lane in range(stop - start):
                 for j in range(k):
                     responsibilities[start + lane, j] = lanes[j, lane]
 
-        last = count <= zero.lanes
         for j in range(len(moments)):
             members, length = bits(r[j] > 0), lengths[j]
             if count_bits(members) > crowd:
+                if gaps is not None:
+                    _fill_gaps(tile, gaps, start, stop, j)
                 add_tile(tile, r[j], means, j, full, centred, sums)
                 members = 0
             while members:
                 lane = lowest_bit(members)
-                queued[j, length], shares[j, length] = start + lane, lanes[j, lane]
+                row = start + lane
+                if gaps is not None:
+                    copy = filled[j * capacity + length]
+                    assign(copy, X[row])
+                    for cell in range(gaps.starts[row], gaps.starts[row + 1]):
+                        copy[gaps.cells[cell, 0]] = gaps.fills[cell, j]
+                    row = j * capacity + length
+                queued[j, length], shares[j, length] = row, lanes[j, lane]
                 members &= members - 1
                 length += 1
-            if length >= QUEUE or (last and length):
-                drain_queue(X, queued, shares, length, means, j, full, left, right, moments)
+            if length >= QUEUE or (stop == n and length):
+                held = X if gaps is None else filled
+                drain_queue(held, queued, shares, length, means, j, space, left, right, moments)
                 length = 0
             lengths[j] = length
         # Short runs keep float32 sums accurate.
-        if last or start // zero.lanes % (32 if epsilon(X) > 1e-10 else 512) == 31:
-            drain_tiles(sums, full, moments)
+        if stop == n or start // zero.lanes % (32 if epsilon(X) > 1e-10 else 512) == 31:
+            drain_tiles(sums, space, moments)
     return total(best_sum) + total(excess_sum), total(best_sum)
+
+
+@kernel
+def mixture_pass(
+    X: Array,
+    weights: Array,
+    known: Array,
+    table: Array,
+    factors: Array,
+    constants: Array,
+    space: Space,
+    mode: int,
+    out: Outputs,
+    imputed: Array | None,
+) -> tuple[float, float]:
+    """Give the weighted sums of the rows' log-likelihoods and their best components' log-densities.
+
+    A row's log-density in component j is `constants[j]` less half its squared Mahalanobis
+    distance. A row whose `known` label is not -1 belongs to that component alone.
+
+    `imputed` is None for complete measurements, which then compile on their own. Otherwise, unless
+    it is empty, the expected values of the missing cells are written to it.
+    """
+    if imputed is None:
+        return _fused(X, weights, known, table, factors, constants, space, mode, out, None)
+    means, precisions = across_components(table, factors, space)
+    width = len(means) * narrow(np.float64).lanes
+    logs = log_probabilities(table, space, width)
+    chunk = max(256, min(2**13, 2**22 // (width * X.shape[1])))
+    borrowed = len(out.moments) > 0 or len(imputed) > 0
+    r = zeros(X, (min(chunk, len(X)), width)) if borrowed else out.responsibilities
+    likelihood = classification = 0.0
+    for first in range(0, len(X), chunk):
+        rows = slice(first, first + chunk)
+        part = X[rows]
+        patterns = find_patterns(part, space.d)
+        gaps = complete(part, means, precisions, patterns)
+        add_log_probabilities(part, logs, space, gaps.offsets)
+        parts = Outputs(out.labels[rows], out.scores[rows], r if borrowed else r[rows], out.moments)
+        soft, hard = _fused(
+            part, weights[rows], known[rows], table, factors, constants, space, mode, parts, gaps
+        )
+        likelihood, classification = likelihood + soft, classification + hard
+        if len(out.moments):
+            add_uncertainty(precisions, patterns, r, space, out.moments)
+            count_levels(part, r, space, out.moments)
+        for row in range(len(part) if len(imputed) else 0):
+            for cell in range(gaps.starts[row], gaps.starts[row + 1]):
+                imputed[first + row, gaps.cells[cell, 0]] = dot(r[row], gaps.fills[cell])
+    return likelihood, classification

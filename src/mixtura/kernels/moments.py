@@ -2,18 +2,14 @@
 
 A component that takes much of a tile is summed with the rows across the lanes. Most
 responsibilities are zero, though, so otherwise its few rows wait in a queue and are summed with
-the columns across the lanes.
-
-`moments[j]` holds the mass at `[MASS, 0]`, the sums of r(x - mean) in row `FIRST`, and from row
-`SECOND` on the sums of squares: one row for the diagonal, or the lower triangle in d rows.
+the columns across the lanes. Both end in a float64 table: see `kernels.table`.
 """
 
 from mixtura.arrays import Array
 
 from .jit import inline
+from .table import WEIGHT, Space, covariance_of
 from .vector import Vector, convert, fold, load_some, registers, scalars, splat, store_some, total
-
-MASS, FIRST, SECOND = range(3)
 
 #: Rows of the scatter matrix summed at once.
 STRIP = 8
@@ -43,29 +39,26 @@ def add_tile(
 
 
 @inline
-def drain_tiles(sums: Array, full: bool, moments: Array) -> None:
-    """Move what `add_tile` has summed to the float64 moments."""
+def drain_tiles(sums: Array, space: Space, moments: Array) -> None:
+    """Move what `add_tile` has summed to the moments."""
     for j in range(len(sums)):
-        moments[j, MASS, 0] += total(sums[j, 0])
-        term = 1
-        for row in range(moments.shape[2]):
-            moments[j, FIRST, row] += total(sums[j, term])
-            moments[j, SECOND + (row if full else 0), row] += total(sums[j, term + 1])
-            term += 2
-            if full:
-                for column in range(row):
-                    moments[j, SECOND + row, column] += total(sums[j, term + column])
-                term += row
+        moments[j, WEIGHT] += total(sums[j, 0])
+        term, second = 1, covariance_of(moments, j, space)
+        for a in range(space.d):
+            row = a if space.rows > 1 else 0
+            moments[j, a] += total(sums[j, term])
+            second[row, a] += total(sums[j, term + 1])
+            for b in range(row):
+                second[a, b] += total(sums[j, term + 2 + b])
+            term += 2 + row
         for term in range(sums.shape[1]):
             sums[j, term] = splat(sums[j, 0], 0)
 
 
 @inline
-def _add_to(moments: Array, j: int, row: int, column: int, sums: Vector) -> None:
-    exact, count = convert(sums, moments), moments.shape[2] - column
-    store_some(
-        moments, (j, row, column), exact + load_some(exact, moments, (j, row, column), count), count
-    )
+def _add_to(moments: Array, j: int, place: int, count: int, sums: Vector) -> None:
+    exact = convert(sums, moments)
+    store_some(moments, (j, place), exact + load_some(exact, moments, (j, place), count), count)
 
 
 @inline
@@ -76,7 +69,7 @@ def drain_queue(
     count: int,
     means: Array,
     j: int,
-    full: bool,
+    space: Space,
     centred: Array,
     weighted: Array,
     moments: Array,
@@ -85,9 +78,10 @@ def drain_queue(
 
     The scratch arrays `centred` and `weighted` are indexed by (piece of a row, place in the queue).
     """
-    d, zero = X.shape[1], splat(centred[0, 0], 0)
+    d, full, zero, mass = space.d, space.rows > 1, splat(centred[0, 0], 0), 0.0
     for place in range(count):
-        moments[j, MASS, 0] += shares[j, place]
+        mass += shares[j, place]
+    moments[j, WEIGHT] += mass
     for piece in range((d + zero.lanes - 1) // zero.lanes):
         column = piece * zero.lanes
         mean, first, second = load_some(zero, means, (j, column), d - column), zero, zero
@@ -99,9 +93,9 @@ def drain_queue(
                 centred[piece, place], weighted[piece, place] = x, product
             else:
                 second += product * x
-        _add_to(moments, j, FIRST, column, first)
+        _add_to(moments, j, column, d - column, first)
         if not full:
-            _add_to(moments, j, SECOND, column, second)
+            _add_to(moments, j, d + column, d - column, second)
     if not full:
         return
 
@@ -109,6 +103,7 @@ def drain_queue(
     for strip in range((d + STRIP - 1) // STRIP):
         top = STRIP * strip
         for piece in range((min(top + STRIP, d) + zero.lanes - 1) // zero.lanes):
+            column = piece * zero.lanes
             for i in range(STRIP):
                 sums[i] = zero
             for place in range(count):
@@ -117,4 +112,4 @@ def drain_queue(
                     sums[i] += x * entries[(top + i) // zero.lanes, place, (top + i) % zero.lanes]
             for i in range(STRIP):
                 if top + i < d:
-                    _add_to(moments, j, SECOND + top + i, piece * zero.lanes, sums[i])
+                    _add_to(moments, j, (1 + top + i) * d + column, d - column, sums[i])

@@ -105,7 +105,7 @@ def pass_on(rows: Array, start: int, count: int, room: Vector, kept: int) -> int
 
 @stage
 def search_directly(
-    X: Array, rows: Array, count: int, centres: Array, labels: Array, slack: Array
+    X: Array, rows: Array, count: int, centres: Array, gaps: bool, labels: Array, slack: Array
 ) -> None:
     zero, margin = wide(X), rounding(X, X.shape[1])
     tile = zeros(zero, X.shape[1])
@@ -114,7 +114,7 @@ def search_directly(
         transpose(X, rows, start, tile)
         best, second, label = splat(zero, np.inf), splat(zero, np.inf), zero
         for j in range(0, len(centres), 2):
-            a, b = tile_distances(tile, centres, j)
+            a, b = tile_distances(tile, centres, j, gaps)
             best, second, label = keep_two(a, j, best, second, label)
             if j + 1 < len(centres):
                 best, second, label = keep_two(b, j + 1, best, second, label)

@@ -188,7 +188,8 @@ def screen_in_bytes(
                 exact[0], exact[1], exact[2] = splat(zero, np.inf), splat(zero, np.inf), label
                 for pair in range(n_pairs):
                     j, lane = pairs[pair, 0], pairs[pair, 1]
-                    distance = pair_distance(X, rows[start + lane], centres, j) * screen.scale**2
+                    distance = pair_distance(X, rows[start + lane], centres, j, False)
+                    distance *= screen.scale**2
                     nearest = settled[0, lane]
                     settled[2, lane] = j if distance < nearest else settled[2, lane]
                     settled[1, lane] = min(max(distance, nearest), settled[1, lane])

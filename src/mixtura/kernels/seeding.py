@@ -20,7 +20,7 @@ def choose_and_draw(
     """Take the trial centre that lowers the potential most, and draw the next trial rows.
 
     `trials[t]` holds every row's squared distance to trial t, and `closest` that to the centres
-    so far. Rows are drawn in proportion to weight times `closest`. Give the trial and its potential.
+    so far. Rows are drawn by weight times `closest`. Give the trial and its potential.
     """
     n, zero = len(closest), wide(closest)
     best, potential = 0, np.inf
@@ -55,3 +55,36 @@ def choose_and_draw(
                 drawn[trial] = row
             target -= share
     return best, potential
+
+
+@kernel
+def draw_rows(
+    errors: Array, weights: Array, seed: int, base: float, slope: float, picks: Array, luck: Array
+) -> int:
+    """List the rows whose luck is below weight x (base + slope x error), and count them.
+
+    Luck is uniform, from SplitMix64 (Steele, Lea and Flood 2014) at `seed + row`.
+    """
+    for row in range(len(errors)):
+        z = np.uint64(seed + row) * np.uint64(0x9E3779B97F4A7C15)
+        z = (z ^ (z >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+        z = (z ^ (z >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+        luck[row] = np.int64(z >> np.uint64(11)) * 2.0**-53
+    count = 0
+    for row in range(len(errors)):
+        if luck[row] < (weights[row] if len(weights) else 1.0) * (base + slope * errors[row]):
+            picks[count], luck[count] = row, luck[row]
+            count += 1
+    return count
+
+
+@kernel
+def draw_members(
+    errors: Array, weights: Array, labels: Array, targets: Array, picks: Array
+) -> None:
+    """For each cluster, pick the row at which its running weighted error passes its target."""
+    for row in range(len(errors)):
+        j = np.uint32(labels[row])
+        error = errors[row] * (weights[row] if len(weights) else 1.0)
+        picks[j] = row if targets[j] >= 0 and error > 0 else picks[j]
+        targets[j] -= error

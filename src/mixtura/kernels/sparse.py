@@ -6,6 +6,7 @@ import numpy as np
 
 from mixtura.arrays import Array
 
+from .algebra import dot
 from .centres import MASS, ROWS, SCATTER
 from .jit import inline, kernel
 from .vector import load, narrow, store, zeros
@@ -71,10 +72,8 @@ def sparse_distances(
     """Fill `out[j, row]` with squared distances."""
     scores = zeros(np.float64, centres.by_column.shape[1])
     for row in range(len(indptr) - 1):
-        values, columns = (
-            data[indptr[row] : indptr[row + 1]],
-            indices[indptr[row] : indptr[row + 1]],
-        )
+        stored = slice(indptr[row], indptr[row + 1])
+        values, columns = data[stored], indices[stored]
         norm = _estimate(values, columns, centres, scores)
         for j in range(len(centres.norms)):
             sound = scores[j] > 1e8 * _error(norm, centres, j, len(values))
@@ -89,10 +88,8 @@ def sparse_nearest(
     k = len(centres.norms)
     scores = zeros(np.float64, centres.by_column.shape[1])
     for row in range(len(labels)):
-        values, columns = (
-            data[indptr[row] : indptr[row + 1]],
-            indices[indptr[row] : indptr[row + 1]],
-        )
+        stored = slice(indptr[row], indptr[row + 1])
+        values, columns = data[stored], indices[stored]
         norm = _estimate(values, columns, centres, scores)
         best, ceiling, rivals = 0, np.inf, 0
         for j in range(k):
@@ -119,25 +116,30 @@ def sparse_tally(
     indices: Array,
     indptr: Array,
     weights: Array,
-    centres: Array,
-    norms: Array,
+    means: Array,
     labels: Array,
     sign: int,
     tally: Array,
     distances: Array,
 ) -> None:
-    """Add each row whose label is not -1 to `tally` as w·x, and write its squared distance."""
+    """Add each row whose label is not -1 to `tally`, and write its squared distance."""
+    k, d = means.shape
+    norms, masses, stored = zeros(means, k), zeros(means, k), zeros(means, (k, d))
+    for j in range(k):
+        norms[j] = dot(means[j], means[j])
     for row in range(len(labels)):
-        j, weight = labels[row], weights[row] if len(weights) else 1.0
+        j, weight = labels[row], sign * (weights[row] if len(weights) else 1.0)
         if j < 0 or weight == 0:
             continue
-        values, columns = (
-            data[indptr[row] : indptr[row + 1]],
-            indices[indptr[row] : indptr[row + 1]],
-        )
-        distances[row] = _accurate(values, columns, centres[j], norms[j])
-        for i in range(len(values)):
-            tally[j, columns[i]] += sign * weight * values[i]
+        first, stop = indptr[row], indptr[row + 1]
+        distances[row] = _accurate(data[first:stop], indices[first:stop], means[j], norms[j])
+        for i in range(first, stop):
+            tally[j, indices[i]] += weight * (data[i] - means[j, indices[i]])
+            stored[j, indices[i]] += weight
         tally[j, ROWS] += sign
-        tally[j, MASS] += sign * weight
-        tally[j, SCATTER] += sign * weight * distances[row]
+        tally[j, SCATTER] += weight * distances[row]
+        masses[j] += weight
+    for j in range(k):
+        tally[j, MASS] += masses[j]
+        for column in range(d):
+            tally[j, column] -= (masses[j] - stored[j, column]) * means[j, column]

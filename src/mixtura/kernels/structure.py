@@ -1,18 +1,35 @@
-"""M-steps for covariances written as volume x shape x orientation (Celeux and Govaert 1995)."""
+"""M-steps for covariances written as volume x shape x orientation (Celeux and Govaert 1995).
+
+Each starts from the components' own covariances. The orientation says along which axes to read
+their variances, and one rule then constrains the volumes and shapes along any axes.
+"""
 
 import math
 
 from mixtura.arrays import Array
 
-from .jit import inline, kernel
-from .vector import zeros
+from .algebra import (
+    add_multiple,
+    add_squares,
+    assign,
+    cholesky_surely,
+    dot,
+    fill,
+    half_angle,
+    orthogonalize,
+    rotate,
+    transform,
+)
+from .jit import stage
+from .table import WEIGHT, Space, covariance_of
+from .vector import flat, zeros
 
-#: A volume or a shape is the identity, equal across the components, or varying.
+#: A volume, a shape or an orientation is the identity, equal across the components, or varying.
 IDENTITY, EQUAL, VARYING = range(3)
 
 
-@kernel
-def fit_variances(observed: Array, masses: Array, volume: int, shape: int, fitted: Array) -> None:
+@stage
+def _fit_variances(observed: Array, masses: Array, volume: int, shape: int, fitted: Array) -> None:
     """Fill `fitted` (k, d) with the constrained variances along fixed axes, from those observed.
 
     Varying volumes with an equal shape have no closed form. That problem is convex in the
@@ -20,8 +37,7 @@ def fit_variances(observed: Array, masses: Array, volume: int, shape: int, fitte
     """
     k, d = observed.shape
     volumes, common = zeros(observed, k), zeros(observed, d)
-    for j in range(k):
-        volumes[j] = 1.0
+    fill(volumes, 1.0)
     for _ in range(1000 if volume == VARYING and shape == EQUAL else 1):
         for a in range(d):
             common[a] = 0.0
@@ -55,40 +71,104 @@ def fit_variances(observed: Array, masses: Array, volume: int, shape: int, fitte
             fitted[j, a] *= volumes[j]
 
 
-@inline
-def _rotate(matrix: Array, p: int, q: int, cosine: float, sine: float) -> None:
-    for a in range(matrix.shape[1]):
-        x, y = matrix[p, a], matrix[q, a]
-        matrix[p, a], matrix[q, a] = cosine * x + sine * y, cosine * y - sine * x
+@stage
+def _principal_axes(matrix: Array, floor: Array, axes: Array, variances: Array) -> None:
+    """Fill `axes` with unit eigenvectors, one to a row, by falling eigenvalue."""
+    cholesky_surely(matrix, 0.0, floor, axes)
+    for a in range(len(axes)):
+        for b in range(a):
+            axes[b, a], axes[a, b] = axes[a, b], 0.0
+    orthogonalize(axes, variances)
+    for a in range(len(axes)):
+        scale = 1 / math.sqrt(variances[a])
+        for b in range(len(axes)):
+            axes[a, b] *= scale
 
 
-@kernel
-def turn_axes(rotated: Array, masses: Array, fitted: Array, axes: Array, observed: Array) -> float:
+@stage
+def _turn_axes(rotated: Array, masses: Array, fitted: Array, axes: Array) -> float:
     """One sweep of the best plane rotations of common axes, with the variances held.
 
-    `axes` has one axis per row, and `rotated[j]` is a covariance in those axes; both are turned.
-    Fill `observed` with the new diagonals, and give the gain in log-likelihood.
+    `rotated[j]` is a covariance in those axes, and turns with them. Give the gain in the mean
+    log-likelihood.
     """
     (k, d), gain = fitted.shape, 0.0
     for p in range(d):
         for q in range(p + 1, d):
-            # The cost of turning by t is a constant + along cos 2t + across sin 2t.
+            # Turning by t gains a constant + (along cos 2t + across sin 2t) / 2.
             along = across = 0.0
             for j in range(k):
-                contrast = masses[j] * (1 / fitted[j, p] - 1 / fitted[j, q])
+                contrast = masses[j] * (1 / fitted[j, q] - 1 / fitted[j, p])
                 along += contrast * (rotated[j, p, p] - rotated[j, q, q]) / 2
                 across += contrast * rotated[j, p, q]
-            length = math.hypot(along, across)
+            length = math.sqrt(along**2 + across**2)
             if not 0 < length < math.inf:
                 continue
-            gain += (length + along if along > 0 else across * (across / (length - along))) / 2
-            angle = math.atan2(-across, -along) / 2
-            cosine, sine = math.cos(angle), math.sin(angle)
-            _rotate(axes, p, q, cosine, sine)
+            gain += (length - along if along < 0 else across**2 / (length + along)) / 2
+            cosine, sine = half_angle(along, across, length)
+            rotate(axes[p], axes[q], cosine, sine)
             for j in range(k):
-                _rotate(rotated[j], p, q, cosine, sine)
-                _rotate(rotated[j].T, p, q, cosine, sine)
-    for j in range(k):
-        for a in range(d):
-            observed[j, a] = max(rotated[j, a, a], 0.0)
+                rotate(rotated[j, p], rotated[j, q], cosine, sine)
+                for a in range(d):
+                    x, y = rotated[j, a, p], rotated[j, a, q]
+                    rotated[j, a, p] = cosine * x + sine * y
+                    rotated[j, a, q] = cosine * y - sine * x
     return gain
+
+
+@stage
+def impose(
+    table: Array, space: Space, letters: tuple[int, int, int], floor: Array, axes: Array
+) -> None:
+    """Replace the covariances by the likeliest ones of a structure.
+
+    `axes` (d, d) carries a common orientation from one M-step to the next, which needs only two
+    sweeps to improve it. If it is all zeros, it is found from the start.
+    """
+    (volume, shape, orientation), k, d = letters, len(table), space.d
+    orientation = orientation if space.rows > 1 else IDENTITY
+    if not d or (volume == shape == VARYING and orientation != EQUAL):
+        return
+    masses, observed, fitted = zeros(table, k), zeros(table, (k, d)), zeros(table, (k, d))
+    matrices, pooled = zeros(table, (k, space.rows, d)), zeros(table, (space.rows, d))
+    mass = 0.0
+    for j in range(k):
+        masses[j] = table[j, WEIGHT]
+        mass += masses[j]
+        add_multiple(flat(pooled), masses[j], flat(covariance_of(table, j, space)))
+
+    if volume == shape == orientation == EQUAL:
+        for j in range(k):
+            fill(flat(covariance_of(table, j, space)), 0.0)
+            add_multiple(flat(covariance_of(table, j, space)), 1 / mass, flat(pooled))
+        return
+
+    sweeps = 0
+    if orientation == EQUAL:
+        sweeps = 2
+        if not dot(axes[0], axes[0]):
+            sweeps = 1000
+            _principal_axes(pooled, floor, axes, fitted[0])
+    for j in range(k):
+        if orientation == IDENTITY:
+            assign(observed[j], covariance_of(table, j, space)[0])
+        elif orientation == EQUAL:
+            transform(axes, covariance_of(table, j, space), pooled, matrices[j])
+        else:
+            _principal_axes(covariance_of(table, j, space), floor, matrices[j], observed[j])
+    gain = math.inf
+    for sweep in range(sweeps + 1):
+        for j in range(k):
+            for a in range(d):
+                observed[j, a] = max(matrices[j, a, a] if sweeps else observed[j, a], 0.0)
+        _fit_variances(observed, masses, volume, shape, fitted)
+        if sweep == sweeps or gain < 1e-13:
+            break
+        gain = _turn_axes(matrices, masses, fitted, axes)
+    for j in range(k):
+        covariance = covariance_of(table, j, space)
+        if orientation == IDENTITY:
+            assign(covariance[0], fitted[j])
+        else:
+            fill(flat(covariance), 0.0)
+            add_squares(axes if sweeps else matrices[j], fitted[j], covariance)

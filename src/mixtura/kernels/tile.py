@@ -12,7 +12,7 @@ MAX_LANES = 64
 @stage
 def transpose(X: Array, rows: Array, start: int, tile: Array) -> None:
     """Fill `tile[column]` with `X[rows[start + lane], column]`."""
-    out, d = scalars(tile), X.shape[1]
+    out, d = scalars(tile), len(tile)
     for lane in range(0, out.shape[1], narrow(X).lanes):
         for quad in range(d >> 2):
             transpose_piece(out, lane, X, rows, start + lane, 4 * quad, 4)

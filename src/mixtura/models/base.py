@@ -1,5 +1,6 @@
 """What the engine asks of a model."""
 
+import math
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple, Protocol, TypeAlias
 
@@ -19,8 +20,9 @@ class State(NamedTuple):
     successor: Any
     residual: float  # how far the successor is from the parameters, free of units; 0 at rest
     failed: bool  # a cluster of the successor is empty or has collapsed
-    interim: float | None = None  # the objective after the M-step, where it needs no E-step
+    interim: float = math.nan  # the objective after the M-step, if that needs no E-step
     repaired: bool = False
+    leap: float | None = None  # how far beyond the last M-step an accelerated run expected its goal
 
 
 class Model(Protocol):

@@ -1,8 +1,7 @@
 """The smallest variances that a component may have, found from the data and free of its units.
 
 A floor changes nothing until a component reaches it, so a sound fit is the exact maximum
-likelihood estimate. Raising the eigenvalues that fall short is the constrained M-step of a free
-or pooled covariance (Ingrassia 2004).
+likelihood estimate.
 """
 
 import math
@@ -29,31 +28,36 @@ class Floor(NamedTuple):
         return self._replace(variances=variances, firm=np.full(d, self.firm.all()))
 
 
-def find_floor(sample: Array, extremes: Array, ridge: float | None) -> Floor:
+def find_floor(sample: Array, extremes: Array, ridge: float | None, full: bool) -> Floor:
     """`extremes` has the least and greatest value of each column. `ridge` is a user's `reg_covar`.
 
-    Values on a grid of step h stand for intervals, whose probability is at most 1. A Gaussian of
-    variance h²/2π has the density 1/h at its peak, so a narrower one would claim more than that.
+    Values on a grid of step h stand for intervals, whose probabilities add up to 1. The densities
+    of a Gaussian there add up to (1 + 2 exp(-2π²σ²/h²)) / h, so narrow ones claim more than their
+    due. At σ² = h²/3 the excess is 0.3%, too little to pay for a component.
     """
     n, d = sample.shape
     single = sample.dtype.itemsize == 4
     relative = 1e-6 if single else 1e-13
-    if ridge:
-        return Floor(np.full(d, ridge / 2), relative, np.ones(d, bool))
+    if ridge or not d:
+        return Floor(np.full(d, (ridge or 0) / 2), relative, np.ones(d, bool))
 
-    gaps = np.diff(np.sort(np.vstack([sample, extremes]).T.astype(np.float64, order="C")))
-    counts = np.count_nonzero(gaps, axis=1)
-    gaps[gaps == 0] = np.inf
+    ordered = np.sort(np.vstack([sample, extremes]).T.astype(np.float64, order="C"))
+    gaps = np.diff(ordered)
+    gaps[~(gaps > 0)] = np.inf  # between repeats, and before a missing value
+    counts = np.isfinite(gaps).sum(axis=1)
     gaps.sort()
     constant = counts == 0
     gaps[constant] = 1.0
     step = gaps[np.arange(d), counts // 4]
     on_grid = (abs(gaps - step[:, None]) < 0.01 * step[:, None]).sum(axis=1)
     rounded = on_grid >= np.maximum(counts / 5, 3)
-    variances = np.where(rounded, step**2 / (2 * math.pi), gaps[:, 0] ** 2 * 1e-6)
+    overall = np.zeros(d)  # a single component must stay free to have its column's variance
+    overall[rounded] = np.nanvar(ordered[rounded], axis=1)
+    variances = np.where(rounded, np.minimum(step**2 / 3, overall / 2), gaps[:, 0] ** 2 * 1e-6)
 
     # A thin direction that all the rows share gets one floor, and so favours no component.
-    dependent, spread = _dependent_columns(sample)
+    bulk = _bulk(sample, ordered) if full else sample[:0]
+    dependent, spread = _dependent_columns(bulk) if len(bulk) else (constant & False, variances)
     variances[dependent] = np.maximum(variances, 1e-6 * spread)[dependent]
     if ridge == 0:
         variances = np.where(dependent, variances, gaps[:, 0] ** 2 * 1e-12)
@@ -61,8 +65,19 @@ def find_floor(sample: Array, extremes: Array, ridge: float | None) -> Floor:
     variances[constant] = 1e-6 if constant.all() else variances[~constant].min()
     firm = rounded | dependent | (counts <= min(3, n // 3))
     lowest = 1e-32 if single else 1e-290
-    named = np.flatnonzero(dependent).tolist() if n > d + 1 else []
+    named = np.flatnonzero(dependent).tolist() if len(bulk) > d + 1 else []
     return Floor(np.maximum(variances, lowest), relative, firm, tuple(named))
+
+
+def _bulk(sample: Array, ordered: Array) -> Array:
+    """The complete rows that are not wild: beside one wild row, all columns look collinear."""
+    d, observed = len(ordered), np.isfinite(ordered).sum(axis=1)
+    low = ordered[np.arange(d), observed // 8]
+    high = ordered[np.arange(d), observed - 1 - observed // 8]
+    rows: Array = sample[
+        (abs(sample - low) <= np.where(high > low, high - low, np.inf) * 1e3).all(1)
+    ]
+    return rows if len(rows) > min(d + 1, len(sample) / 2) else rows[:0]
 
 
 def _dependent_columns(sample: Array) -> tuple[Array, Array]:
@@ -70,35 +85,11 @@ def _dependent_columns(sample: Array) -> tuple[Array, Array]:
     n, d = sample.shape
     centred = sample - sample.mean(axis=0, dtype=np.float64)
     spread = np.einsum("ij,ij->j", centred, centred) / n
-    varies = np.ptp(sample, axis=0) > 0
+    varies: Array = (sample != sample[0]).any(axis=0)
     unexplained = np.zeros(d)
     if varies.any():
-        diagonal = np.linalg.qr(centred[:, varies], mode="r").diagonal()
+        diagonal = np.diagonal(np.linalg.qr(centred[:, varies], mode="r"))
         unexplained[np.flatnonzero(varies)[: len(diagonal)]] = abs(diagonal) / math.sqrt(n)
     noise = np.finfo(sample.dtype).eps * abs(sample).max(axis=0) * math.sqrt(d)
-    return varies & (
-        unexplained <= np.minimum(noise + 1e-11 * spread**0.5, 1e-4 * spread**0.5)
-    ), spread
-
-
-def lift(covariances: Array, floor: Floor) -> tuple[Array, Array]:
-    """Raise covariances to the floor. Also say which had collapsed with no reason in the data."""
-    if covariances.ndim == 2:
-        low = ~(covariances > floor.variances)
-        return np.where(low, floor.variances, covariances), (low & ~floor.firm).any(axis=1)
-    own = floor.relative * covariances.diagonal(axis1=1, axis2=2)
-    least = np.maximum(floor.variances, own)
-    # With L L' = Σ + F, the eigenvalues of L⁻¹ F L⁻ᵀ that matter are the large, accurate ones.
-    # They are 1 / (1 + λ), where λ is the variance along a direction as a multiple of the floor's.
-    scales = np.sqrt(covariances.diagonal(axis1=1, axis2=2) + least)
-    values, vectors = np.linalg.eigh(covariances / scales[:, None] / scales[..., None])
-    shares = least / scales**2
-    scaled = (vectors * np.maximum(values, 0)[:, None]) @ vectors.mT
-    identity = np.eye(len(floor.firm))
-    inverse = np.linalg.inv(scaled + shares[:, None] * identity)
-    values, vectors = np.linalg.eigh(inverse * np.sqrt(shares[:, None] * shares[..., None]))
-    shortfall = 2 - 1 / np.clip(values, 0.5, 1)
-    roots = vectors * np.sqrt(least)[..., None]
-    lifted = scaled * scales[:, None] * scales[..., None] + (roots * shortfall[:, None]) @ roots.mT
-    unexplained = (vectors**2 * ~floor.firm[:, None]).sum(axis=1) > 0.5
-    return (lifted + lifted.mT) / 2, (unexplained & (shortfall > 0)).any(axis=1)
+    limit = np.minimum(noise + 1e-11 * spread**0.5, 1e-4 * spread**0.5)
+    return varies & (unexplained <= limit), spread

@@ -11,7 +11,15 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from mixtura.arrays import Array, Block, Cost, dense
-from mixtura.kernels.centres import MASS, ROWS, SCATTER, carry_over, move_centres
+from mixtura.kernels.centres import (
+    LEAST_OF_PEAK,
+    MASS,
+    ROWS,
+    SCATTER,
+    carry_over,
+    move_centres,
+    renumber,
+)
 from mixtura.kernels.distances import all_distances, own_distances
 from mixtura.kernels.lloyd import lloyd_pass
 
@@ -45,6 +53,7 @@ class KMeansModel:
     dtype: np.dtype[Any]
     n_columns: int
     screens: Screens | None = None
+    has_gaps: bool = False  # then distances are over the columns that a row has
 
     def cost(self, k: int) -> Cost:
         work = k * (self.n_columns + 2) / 300 + self.n_columns * self.dtype.itemsize / 40
@@ -58,28 +67,17 @@ class KMeansModel:
         means = parameters.means
         centres = means.astype(self.dtype, copy=False)
         packed = self._pack(centres)
-        if last is None:
-            return Prepared(
-                parameters, centres, packed, np.empty(0, self.dtype), None, np.zeros(len(means))
-            )
-        old, drift = last.prepared, np.empty(len(means), self.dtype)
-        carried, peaks = np.empty_like(last.statistics), old.peaks.copy()
-        if carry_over(
-            last.statistics,
-            old.parameters.means,
-            means,
-            old.centres,
-            centres,
-            peaks,
-            carried,
-            drift,
-        ):
-            return Prepared(parameters, centres, packed, drift, carried, peaks)
-        return Prepared(parameters, centres, packed, drift, None, np.zeros(len(means)))
+        drift, fresh = np.empty(len(means) if last else 0, self.dtype), np.zeros(len(means))
+        if last:
+            old, carried = last.prepared, np.empty_like(last.statistics)
+            moves, peaks = (old.parameters.means, means, old.centres, centres), old.peaks.copy()
+            if carry_over(last.statistics, *moves, peaks, carried, drift):
+                return Prepared(parameters, centres, packed, drift, carried, peaks)
+        return Prepared(parameters, centres, packed, drift, None, fresh)
 
     def summarize(self, prepared: Prepared, block: Block, *row_state: Array) -> Array:
         k = len(prepared.centres)
-        tally = np.zeros((k, self.n_columns + 3))
+        tally = np.zeros((k, self.n_columns * (1 + self.has_gaps) + 3))
         self._pass(prepared, block, tally, *(row_state or self.row_state(len(block.X), k)))
         return tally
 
@@ -89,16 +87,25 @@ class KMeansModel:
         parameters = prepared.parameters
         means = np.empty_like(parameters.means)
         inertia, remaining, residual, empty = move_centres(statistics, parameters.means, means)
+        successor = Centres(means)
         return State(
-            parameters,
-            prepared,
-            statistics,
-            inertia,
-            Centres(means),
-            residual,
-            empty > 0,
-            remaining,
+            parameters, prepared, statistics, inertia, successor, residual, empty > 0, remaining
         )
+
+    def is_accurate(self, state: State) -> bool:
+        """Whether the scatters have kept their digits. If not, the next pass counts afresh."""
+        return bool((state.statistics[:, SCATTER] >= LEAST_OF_PEAK * state.prepared.peaks).all())
+
+    def renumbered(self, state: State, order: Array, labels: Array | None = None) -> State | None:
+        """The same pass with its clusters in another order, if there are `labels` to renumber."""
+        if labels is None:
+            return None
+        renumber(labels, np.argsort(order).astype(np.int32))
+        old, parameters = state.prepared, Centres(state.parameters.means[order])
+        new = old._replace(
+            parameters=parameters, centres=old.centres[order], peaks=old.peaks[order]
+        )
+        return state._replace(prepared=new, statistics=state.statistics[order])
 
     def repair(self, state: State, reach: Reach, attempt: int) -> Centres | None:
         """Give each empty cluster one of the rows that are farthest from their centres."""
@@ -111,7 +118,7 @@ class KMeansModel:
         means = state.successor.means.copy()
         for i in _farthest_distinct(distances, len(empty)):
             donor = donors[i]
-            means[empty.pop(0)] = rows[i]
+            means[empty.pop(0)] = rows[i] = np.where(np.isnan(rows[i]), means[donor], rows[i])
             counts[donor] -= 1
             masses[donor] -= weights[i]
             if counts[donor] and masses[donor] > 0:
@@ -120,22 +127,17 @@ class KMeansModel:
 
     def label(self, prepared: Prepared, block: Block, labels: Array) -> None:
         _, *scratch = self.row_state(len(labels), len(prepared.centres))
-        self._pass(
-            prepared._replace(drift=prepared.drift[:0], carried=None),
-            block,
-            _NO_TALLY,
-            labels,
-            *scratch,
-        )
+        afresh = prepared._replace(drift=prepared.drift[:0], carried=None)
+        self._pass(afresh, block, _NO_TALLY, labels, *scratch)
 
     def distances(self, centres: Array, block: Block, out: Array) -> None:
         """Fill `out[row, j]`."""
-        all_distances(block.X, centres, False, out)
+        all_distances(block.X, centres, self.has_gaps, False, out)
 
     def squared_distances_by_centre(self, centres: Array, block: Block) -> Array:
         """(centres, rows), for a few centres."""
         out = np.empty((len(centres), len(block.X)), self.dtype)
-        all_distances(block.X, centres, True, out)
+        all_distances(block.X, centres, self.has_gaps, True, out)
         return out
 
     def errors(self, prepared: Prepared, block: Block, labels: Array) -> Array:
@@ -147,30 +149,12 @@ class KMeansModel:
     def _pack(self, centres: Array) -> Any:
         return self.screens.pack(centres) if self.screens else (None, None)
 
-    def _pass(
-        self,
-        prepared: Prepared,
-        block: Block,
-        tally: Array,
-        labels: Array,
-        slack: Array,
-        *codes: Array,
-    ) -> None:
+    def _pass(self, prepared: Prepared, block: Block, tally: Array, *row_state: Array) -> None:
         (means,), centres, (screen, coded), drift, carried, _ = prepared
+        labels, slack, *codes = row_state
         rows = self.screens.rows(block.X, codes, fresh=not len(drift)) if self.screens else None
-        lloyd_pass(
-            *block,
-            means,
-            centres,
-            drift,
-            carried is None,
-            labels,
-            slack,
-            tally,
-            screen,
-            coded,
-            rows,
-        )
+        given = block.X, block.weights, means, centres, drift, carried is None, self.has_gaps
+        lloyd_pass(*given, labels, slack, tally, screen, coded, rows)
 
     def _farthest(
         self, prepared: Prepared, can_spare: Array, count: int, block: Block, *row_state: Array
@@ -197,8 +181,10 @@ def sums_of_squares(state: State) -> SumsOfSquares:
     """From a pass's tally, with no further look at the rows."""
     tally, successor = state.statistics, state.successor.means
     masses = np.where(tally[:, ROWS] > 0, tally[:, MASS], 0)
+    d = successor.shape[1]
+    observed = masses[:, None] - (tally[:, d:ROWS] if tally.shape[1] > d + 3 else np.zeros(d))
     offsets = successor - successor[masses.argmax()]
-    offsets -= masses @ offsets / masses.sum()
-    between = masses @ np.einsum("ij,ij->i", offsets, offsets)
+    offsets -= (observed * offsets).sum(axis=0) / (observed.sum(axis=0) + 1e-300)
+    between = np.einsum("ij,ij,ij", observed, offsets, offsets)
     within = np.where(masses > 0, np.maximum(tally[:, SCATTER], 0), 0)
     return SumsOfSquares(masses, within, float(between + state.interim))

@@ -45,7 +45,7 @@ class Screens:
             return ()
         return np.empty((n, (len(self.origin) + 3) // 4), np.int32), np.empty((n, 4), np.float32)
 
-    def rows(self, X: Array, codes: tuple[Array, ...], fresh: bool) -> Codes | None:
+    def rows(self, X: Array, codes: list[Array], fresh: bool) -> Codes | None:
         """The rows' codes, filled in first if they are `fresh`."""
         if not codes:
             return None

@@ -4,8 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from mixtura.arrays import UNWEIGHTED, Array, Block, Cost
-from mixtura.kernels.centres import MASS, ROWS
+from mixtura.arrays import Array, Block, Cost
 from mixtura.kernels.sparse import SparseCentres, sparse_distances, sparse_nearest, sparse_tally
 
 from .kmeans import KMeansModel, Prepared
@@ -32,7 +31,7 @@ class SparseKMeansModel(KMeansModel):
 
     def errors(self, prepared: Prepared, block: Block, labels: Array) -> Array:
         tally = np.zeros((len(prepared.centres), self.n_columns + 3))
-        return self._add(prepared, Block(block.X, UNWEIGHTED), labels, 1, tally)
+        return self._add(prepared.centres.astype(np.float64), Block(block.X), labels, 1, tally)
 
     def _pack(self, centres: Array) -> SparseCentres:
         k = len(centres)
@@ -40,24 +39,16 @@ class SparseKMeansModel(KMeansModel):
         by_column[:, :k] = centres.T
         return SparseCentres(by_column, np.einsum("ij,ij->i", centres, centres, dtype=np.float64))
 
-    def _pass(
-        self, prepared: Prepared, block: Block, tally: Array, labels: Array, *_: Array
-    ) -> None:  # type: ignore[override]
-        X = block.X
+    def _pass(self, prepared: Prepared, block: Block, tally: Array, *row_state: Array) -> None:
+        X, labels = block.X, row_state[0]
         before = np.full_like(labels, -1) if prepared.carried is None else labels.copy()
         sparse_nearest(X.data, X.indices, X.indptr, prepared.packed, labels)
         if len(tally):
-            stayed = labels == before
-            self._add(prepared, block, np.where(stayed, -1, labels), 1, tally)
-            self._add(prepared, block, np.where(stayed, -1, before), -1, tally)
-            tally[:, :ROWS] -= tally[:, MASS, None] * prepared.parameters.means
+            stayed, means = labels == before, prepared.parameters.means
+            self._add(means, block, np.where(stayed, -1, labels), 1, tally)
+            self._add(means, block, np.where(stayed, -1, before), -1, tally)
 
-    def _add(
-        self, prepared: Prepared, block: Block, labels: Array, sign: int, tally: Array
-    ) -> Array:
+    def _add(self, means: Array, block: Block, labels: Array, sign: int, tally: Array) -> Array:
         X, errors = block.X, np.zeros(len(labels))
-        centres, norms = prepared.centres, prepared.packed.norms
-        sparse_tally(
-            X.data, X.indices, X.indptr, block.weights, centres, norms, labels, sign, tally, errors
-        )
+        sparse_tally(X.data, X.indices, X.indptr, block.weights, means, labels, sign, tally, errors)
         return errors

@@ -193,7 +193,7 @@ def _frame(seen: _Seen, view: View, block: Block, soft: bool) -> Frame:
         paints = colours(labels)
     changed = np.flatnonzero(labels != (_labels(seen.before, block) if seen.before else labels))
     parameters = step.state.parameters
-    shape = (parameters.covariances, parameters.weights) if step.is_mixture else (None, None)
+    shape = (parameters.matrices(), parameters.weights) if step.is_mixture else (None, None)
     components = Components.seen(view, step.means, *shape)
     time = step.iteration - (step.phase == "expectation") / 2
     title = f"Iteration {step.iteration}: {step.phase}" if step.iteration else "Start"

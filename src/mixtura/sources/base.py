@@ -26,6 +26,9 @@ class Source(ABC):
     total_weight: float
     n_weighted_rows: int  # those whose weight is not zero
 
+    #: Whether any value is missing (NaN).
+    has_gaps = False
+
     #: The mean number of stored values in a row, if the rows are sparse.
     stored_per_row: float | None = None
 

@@ -9,7 +9,7 @@ import numpy as np
 from mixtura.arrays import Array, Block, Cost, SparseRows, read_only
 from mixtura.kernels.checks import magnitude
 
-from .memory import MemorySource
+from .memory import MemorySource, held
 from .pool import thread_count
 
 #: The largest absolute value must lie in this range, for sums of squares to stay within the type.
@@ -33,29 +33,29 @@ def checked_source(
         X = _sparse_rows(X)
     source = MemorySource(X, checked_weights(weights, len(X)), thread_count(n_jobs))
     cost = Cost(0.02 * X.dtype.itemsize * (source.stored_per_row or X.shape[1]))
-    peaks = list(source.map(_magnitude, cost))
-    if (peak := sum(peaks)) != peak:
+    peaks, gaps = zip(*source.map(_magnitude, cost), strict=True)
+    peak, source.has_gaps = max(*peaks, beside), any(gaps)
+    if peak == np.inf or (source.has_gaps and isinstance(X, SparseRows)):
         raise ValueError(_first_non_finite(source.whole.X, names))
-    peak = max(*peaks, beside)
-    low, high = SAFE_RANGE["float32" if X.dtype.itemsize == 4 else "float64"]
-    if peak == 0 or low <= peak <= high:
-        return source
     low, high = SAFE_RANGE["float64"]
-    if low <= peak <= high:
-        return as_float64(source)
-    raise ValueError(
-        f"The largest value has a magnitude of {peak:.3g}, so its square would "
-        f"{'overflow' if peak > high else 'underflow'}. Rescale the data to between {low:g} and {high:g}."
-    )
+    if peak and not low <= peak <= high:
+        raise ValueError(
+            f"The largest value has a magnitude of {peak:.3g}, so its square would "
+            f"{'overflow' if peak > high else 'underflow'}. "
+            f"Rescale the data to between {low:g} and {high:g}."
+        )
+    if X.dtype.itemsize == 8:
+        return source
+    low, high = SAFE_RANGE["float32"]
+    ordinary_weights = 1e-8 < source.total_weight / len(X) < 1e8
+    return source if ordinary_weights and low <= (peak or 1) <= high else as_float64(source)
 
 
 def as_float64(source: MemorySource) -> MemorySource:
-    X, weights = source.whole
+    X, weights, _ = source.whole
     if isinstance(X, SparseRows):
-        X = replace(X, data=read_only(X.data.astype(np.float64)))
-    else:
-        X = X.astype(np.float64)
-    return MemorySource(X, weights, source.n_threads)
+        return held(source, replace(X, data=read_only(X.data.astype(np.float64))), weights)
+    return held(source, X.astype(np.float64, copy=False), weights)
 
 
 def checked_weights(weights: Any, n: int) -> Array | None:
@@ -88,18 +88,19 @@ def _sparse_rows(matrix: Any) -> SparseRows:
     return SparseRows(data, indices, indptr, matrix.shape[1])
 
 
-def _magnitude(block: Block) -> float:
+def _magnitude(block: Block) -> tuple[float, bool]:
     return magnitude(block.X.values if isinstance(block.X, SparseRows) else block.X.reshape(-1))
 
 
 def _first_non_finite(X: Any, names: Sequence[str] | None) -> str:
     values = X.values if isinstance(X, SparseRows) else X.reshape(-1)
-    place = int(np.argmin(np.isfinite(values)))
     if isinstance(X, SparseRows):
+        place = int(np.argmin(np.isfinite(values)))
         row, column = int(np.searchsorted(X.indptr, place, "right")) - 1, X.indices[place]
     else:
+        place = int(np.argmax(np.isinf(values)))
         row, column = divmod(place, X.shape[1])
-    return (
-        f"Input X contains {'NaN' if np.isnan(values[place]) else 'infinity'} in row {row}, column "
-        f"{column if names is None else repr(names[column])}. Drop the row or fill in the value."
-    )
+    where = f"in row {row}, column {column if names is None else repr(names[column])}"
+    if np.isnan(values[place]):
+        return f"Input X contains NaN {where}. Only dense input may have missing values."
+    return f"Input X contains infinity {where}. Correct it, or mark it as missing with NaN."

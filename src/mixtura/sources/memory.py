@@ -30,7 +30,10 @@ class MemorySource(Source):
 
     keeps_row_state = True
 
-    def __init__(self, X: Any, weights: Array | None = None, n_threads: int = 1) -> None:
+    def __init__(
+        self, X: Any, weights: Array | None = None, n_threads: int = 1, has_gaps: bool = False
+    ) -> None:
+        self.has_gaps = has_gaps
         if isinstance(X, SparseRows):
             self.stored_per_row = len(X.values) / len(X)
         else:
@@ -58,3 +61,8 @@ class MemorySource(Source):
 
     def take(self, indices: Array) -> Block:
         return self.whole.take(indices)
+
+
+def held(source: Source, X: Any, weights: Array | None = None) -> MemorySource:
+    """Rows that were taken from `source`, as a source of their own."""
+    return MemorySource(X, weights, source.n_threads, source.has_gaps)

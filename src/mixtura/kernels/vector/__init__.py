@@ -26,7 +26,7 @@ from .arithmetic import (
 )
 from .host import BYTE_DOT_LIMIT, REGISTER_COUNT
 from .memory import (
-    gather,
+    flat,
     load,
     load_some,
     prefetch,
@@ -35,6 +35,7 @@ from .memory import (
     store,
     store_some,
     transpose_piece,
+    view,
     zeros,
 )
 from .types import Vector, lane_numbers, narrow, splat, wide
@@ -48,9 +49,9 @@ __all__ = [
     "count_bits",
     "dot_bytes",
     "epsilon",
+    "flat",
     "floor_log2",
     "fold",
-    "gather",
     "lane_numbers",
     "largest",
     "load",
@@ -70,6 +71,7 @@ __all__ = [
     "store_some",
     "total",
     "transpose_piece",
+    "view",
     "where",
     "wide",
     "zeros",

@@ -84,6 +84,32 @@ def scalars(vectors: Any) -> Emitter:
     return kind, emit
 
 
+@intrinsic
+def view(array: Any, index: Any, shape: Any) -> Emitter:
+    """The elements from `array[index]` on, in another shape. It does not keep `array` alive."""
+    kind = array.copy(ndim=len(shape) if isinstance(shape, types.BaseTuple) else 1)
+
+    def emit(context: Any, builder: Any, value: Any, first: Any, lengths: Any) -> Any:
+        data = _address(context, builder, array, value, _integers(context, builder, index, first))
+        return _array(
+            context, builder, kind, data, _integers(context, builder, shape, lengths), None
+        )
+
+    return kind, emit
+
+
+@intrinsic
+def flat(array: Any) -> Emitter:
+    """All the elements as a vector. It does not keep `array` alive."""
+    kind = array.copy(ndim=1)
+
+    def emit(context: Any, builder: Any, value: Any) -> Any:
+        whole = context.make_array(array)(context, builder, value)
+        return _array(context, builder, kind, whole.data, [whole.nitems], None)
+
+    return kind, emit
+
+
 def _pointer(context: Any, builder: Any, kinds: Any, values: Any, stored: VectorType) -> Any:
     """The address of `array[index]` as a pointer to a vector. Both tuples are (array, index)."""
     index = _integers(context, builder, kinds[1], values[1])
@@ -150,22 +176,6 @@ def store(array: Any, index: Any, vector: Any) -> Emitter:
 def store_some(array: Any, index: Any, vector: Any, count: Any) -> Emitter:
     """As `store`, writing at most `count` elements."""
     return _store(array, index, vector)
-
-
-@intrinsic
-def gather(table: Any, indices: Any) -> Emitter:
-    """`table[indices]`, for a vector of int32."""
-    vector = VectorType(table.dtype, indices.lanes)
-
-    def emit(context: Any, builder: Any, array: Any, picks: Any) -> Any:
-        result = context.get_constant_null(vector)
-        for lane in map(INT32, range(vector.lanes)):
-            index = builder.zext(builder.extract_element(picks, lane), INT64)
-            value = builder.load(_address(context, builder, table, array, [index]))
-            result = builder.insert_element(result, value, lane)
-        return result
-
-    return vector, emit
 
 
 @intrinsic

@@ -1,61 +1,34 @@
-"""The decorators that compile kernels, and the cache that keeps them between runs."""
+"""Compiled kernels, kept between runs."""
 
 import contextlib
 import functools
 import hashlib
+import importlib
 import os
 import pickle
 import sys
 import tempfile
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, TypeVar, cast
+from typing import Any
 
 import numba
 import platformdirs
 from numba.core import caching, compiler, serialize
 from numba.core.runtime import rtsys
 
-Function = TypeVar("Function", bound=Callable[..., Any])
-
-# Sums may be reordered and fused. The flags that assume finite values stay off.
-_OPTIONS = {
-    "nogil": True,
-    "error_model": "numpy",
-    "fastmath": {"contract", "reassoc"},
-    "no_cfunc_wrapper": True,
-}
-
-
-def kernel(function: Function) -> Function:
-    """Compile a function that Python calls, on first use, and keep it on disk."""
-    dispatcher = numba.njit(**_OPTIONS)(function)
-    dispatcher._cache = _Cache(function)
-    return cast(Function, dispatcher)
-
-
-def stage(function: Function) -> Function:
-    """Compile a function that only kernels call. It may allocate."""
-    return cast(Function, numba.njit(**_OPTIONS, no_cpython_wrapper=True, _nrt=True)(function))
-
-
-def inline(function: Function) -> Function:
-    """Compile a piece of an inner loop. It counts no references, so it returns no array."""
-    options = {"no_cpython_wrapper": True, "forceinline": True, "_nrt": False}
-    return cast(Function, numba.njit(**_OPTIONS, **options)(function))
-
 
 @functools.cache
-def _cache_folder() -> Path:
+def _folder() -> Path:
     """A folder named after all the kernels' source, since they inline each other."""
     digest = hashlib.sha256(f"{numba.__version__} {sys.version}".encode())
-    for path in sorted(Path(__file__).parent.rglob("*.py")):
+    for path in sorted(Path(__file__).parents[1].rglob("*.py")):
         digest.update(path.read_bytes())
     root = numba.config.CACHE_DIR or platformdirs.user_cache_dir()
     return Path(root, "mixtura", digest.hexdigest()[:16])
 
 
-class _Cache(caching.NullCache):  # type: ignore[misc]
+class Cache(caching.NullCache):  # type: ignore[misc]
     """One file per kernel, signature and processor.
 
     Numba's own cache misses edits to inlined helpers, needs a writable folder, raises on a
@@ -64,11 +37,11 @@ class _Cache(caching.NullCache):  # type: ignore[misc]
     """
 
     def __init__(self, function: Callable[..., Any]) -> None:
-        self._name = f"{function.__module__.rpartition('.')[2]}.{function.__name__}"
+        self._module, self._name = function.__module__, function.__name__
 
     def _path(self, signature: Any, context: Any) -> Path:
-        key = repr((signature, context.codegen().magic_tuple())).encode()
-        return _cache_folder() / f"{self._name}-{hashlib.sha256(key).hexdigest()[:16]}"
+        key = hashlib.sha256(repr((signature, context.codegen().magic_tuple())).encode())
+        return _folder() / f"{self._module.rpartition('.')[2]}.{self._name}-{key.hexdigest()[:16]}"
 
     def load_overload(self, signature: Any, context: Any) -> Any:
         try:
@@ -79,13 +52,17 @@ class _Cache(caching.NullCache):  # type: ignore[misc]
         if hashlib.sha256(payload).digest() != checksum:
             return None
         rtsys.initialize(context)
-        return compiler.CompileResult._rebuild(context, *pickle.loads(payload))
+        callees, parts = pickle.loads(payload)
+        for module, name, arguments in callees:
+            getattr(importlib.import_module(module), name).compile(arguments)
+        result = compiler.CompileResult._rebuild(context, *parts)
+        result.library.origin = self._module, self._name, signature
+        return result
 
     def save_overload(self, signature: Any, result: Any) -> None:
-        path, payload = (
-            self._path(signature, result.target_context),
-            serialize.dumps(result._reduce()),
-        )
+        result.library.origin = self._module, self._name, signature
+        path = self._path(signature, result.target_context)
+        payload = serialize.dumps((result.library.callees, result._reduce()))
         with contextlib.suppress(OSError):
             path.parent.mkdir(parents=True, exist_ok=True)
             descriptor, name = tempfile.mkstemp(dir=path.parent)

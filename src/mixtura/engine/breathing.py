@@ -1,0 +1,102 @@
+"""The search of k-means: add centres where the error is large, and merge where it costs least.
+
+Lloyd's algorithm cannot carry a centre across a gap. A *breath* can (Fritzke 2021). It is kept if
+it lowers the inertia. The budget counts passes, so a search repeats exactly.
+"""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from mixtura.arrays import Array, Block, dense
+from mixtura.kernels.centres import MASS, SCATTER, merge_cheapest
+from mixtura.kernels.seeding import draw_members
+from mixtura.models.base import State
+from mixtura.models.kmeans import Centres, KMeansModel
+from mixtura.sources.memory import MemorySource
+
+from .loop import Outcome, finish, iterate
+from .run import Run
+
+#: A descent ends when a pass gains less than this share of the inertia.
+LEAST_GAIN = 1e-4
+
+#: The passes that new centres get to find their places.
+INHALE = 4
+
+#: A descent is given up if this many passes at its present rate would not win.
+HOPE = 12
+
+
+@dataclass(frozen=True)
+class Descent:
+    """Stops a run that is making too little progress, or too little to pass `bar`."""
+
+    least_gain: float
+    bar: float = math.inf
+
+    def __call__(self, previous: State, state: State) -> bool:
+        gain = previous.objective - state.objective
+        return gain <= self.least_gain * state.objective or state.objective - HOPE * gain > self.bar
+
+
+def breathe(
+    model: KMeansModel,
+    source: MemorySource,
+    start: Centres,
+    budget: float,
+    rng: np.random.Generator,
+) -> Centres:
+    """Better centres, after about `budget` passes or once several breaths have failed."""
+    k, spent = len(start.means), 0
+
+    def descend(means: Array, stop: Descent, most: int = 100) -> Outcome:
+        nonlocal spent
+        outcome = finish(iterate(Run(model, source, len(means)), Centres(means), stop, most))
+        spent += outcome.n_iter + 3
+        return outcome
+
+    best = descend(start.means, Descent(10 * LEAST_GAIN))
+    depth, failures = min(2 + k // 5, k, source.shape[0] - k), 0
+    while depth and spent < budget and failures < 1 + budget / 40 and best.state.objective > 0:
+        grown, parents = _inhale(model, source.whole, best, depth, 1.5 * failures**0.5, rng)
+        wide = descend(grown, Descent(30 * LEAST_GAIN), INHALE).state
+        means, masses = wide.successor.means.copy(), wide.statistics[:, MASS].clip(0)
+        homes = np.arange(len(means))
+        loss = merge_cheapest(means, masses, len(means) - k, homes)
+        failures += 1
+        if (homes[k:] == homes[parents]).all() and wide.interim + loss > best.state.interim:
+            continue
+        kept = means[homes == np.arange(len(means))]
+        trial = descend(kept, Descent(LEAST_GAIN, best.state.interim))
+        if trial.state.interim < best.state.interim * (1 - 3 * LEAST_GAIN):
+            failures = 0
+        else:
+            depth = max(depth * 2 // 3, min(depth, 2))
+        best = min(best, trial, key=lambda outcome: outcome.state.interim)
+    centres: Centres = best.state.successor
+    return centres
+
+
+def _inhale(
+    model: KMeansModel,
+    block: Block,
+    best: Outcome,
+    count: int,
+    chance: float,
+    rng: np.random.Generator,
+) -> tuple[Array, Array]:
+    """The centres with more after them, and the clusters that these split."""
+    state, labels = best.state, best.run.row_state[0]
+    means, tally = state.parameters.means, state.statistics
+    scatter, k = tally[:, SCATTER].clip(0), len(means)
+    parents = np.argsort(-scatter * np.exp(chance * 0.3 * rng.standard_normal(k)))[:count]
+    errors, picks = model.errors(state.prepared, block, labels), np.zeros(k, np.intp)
+    draw_members(errors, block.weights, labels, scatter * rng.random(k), picks)
+    rows = picks[parents]
+    offsets = np.nan_to_num(dense(block.X[rows]) - means[parents])
+    # A row that is far out gets a centre. Any other shows in which direction to cut the cluster.
+    far = errors[rows] * tally[parents, MASS] > 12 * scatter[parents]
+    grown = np.concatenate([means, means[parents] + offsets * np.where(far, 1, 0.05)[:, None]])
+    return grown, parents

@@ -1,0 +1,105 @@
+"""The search for the best mixture of every size and structure at once.
+
+The candidates are each other's starts: a fit grows into the next size, shrinks into the last, and
+is tried under every other structure. Those of one size run in parallel.
+"""
+
+from collections.abc import Callable, Sequence
+from typing import TypeAlias
+
+import numpy as np
+
+from mixtura.arrays import Array
+from mixtura.kernels.race import Terms
+from mixtura.models.covariance import STRUCTURES, Structure
+from mixtura.models.gaussian import GaussianModel
+from mixtura.sources.pool import ordered_map
+
+from .mixture_starts import restated
+from .trials import Arena, Trial
+
+Cell: TypeAlias = tuple[int, Structure]
+
+#: Gives a cell's starts, from a generator of its own.
+Starts: TypeAlias = Callable[[int, GaussianModel, np.random.Generator], list[Array]]
+
+
+class Grid:
+    def __init__(
+        self, arena: Arena, structures: Sequence[Structure], effort: float, seed: int
+    ) -> None:
+        self.arena, self.effort, self.seed = arena, effort, seed
+        self.models = {structure: arena.model(structure) for structure in structures}
+        self.best: dict[Cell, Trial] = {}
+        self._waves = 0
+
+    def search(self, ks: Sequence[int], progress: Callable[[float], object]) -> None:
+        """Fill `best`. `ks` rises, and `progress` is told what share of the work is done."""
+        done, work = 0, 2 * sum(ks)
+        for k in ks:
+            self._wave(k, self._from_below(k))
+            if k > 1:
+                self._wave(k, self._from_beside)
+            progress((done := done + k) / work)
+        for k in reversed(ks):
+            if k > 1:
+                self._wave(k, self._from_above)
+            self._wave(k, self._as_it_is, polish=True)
+            progress((done := done + k) / work)
+
+    def _count(self, ordinary: float) -> int:
+        return max(round(ordinary * self.effort), 1)
+
+    def _wave(self, k: int, starts: Starts, polish: bool = False) -> None:
+        rows = self.arena.source.shape[0]
+        terms = Terms(300, 1e-4 / rows, 1e9) if polish else Terms(40, 0.03 / rows, 12.0)
+        self._waves += 1
+
+        def improve(job: tuple[int, GaussianModel]) -> Trial:
+            (index, model), held = job, self.best.get((k, job[1].structure))
+            tables = starts(k, model, np.random.default_rng([self.seed, self._waves, index]))
+            if held and not tables:
+                return held
+            return self.arena.race(model, np.array(tables), terms, None if polish else held)[0]
+
+        jobs = list(enumerate(self.models.values()))[::-1]  # the costly structures first
+        found = list(ordered_map(improve, jobs, self.arena.source.n_threads))
+        self.best |= {(k, model.structure): it for (_, model), it in zip(jobs, found, strict=True)}
+
+    def _from_below(self, k: int) -> Starts:
+        full = any(structure.full for structure in self.models)
+        general = self.arena.model(STRUCTURES["VVV" if full else "VVI"])
+        shared = self.arena.start(general, k, np.random.default_rng([self.seed, k]), care=2)
+
+        def starts(k: int, model: GaussianModel, rng: np.random.Generator) -> list[Array]:
+            tables = [restated(shared, general.space, model.space)]
+            if smaller := self.best.get((k - 1, model.structure)):
+                grown = self.arena.grown(model.constrain(smaller.table.copy()), self._count(4), rng)
+                tables += list(grown)
+            return tables
+
+        return starts
+
+    def _from_beside(self, k: int, model: GaussianModel, rng: np.random.Generator) -> list[Array]:
+        """The fits of the structures that differ least from this one."""
+
+        def distance(other: Structure) -> float:
+            differences = np.subtract(other.letters, model.structure.letters)
+            return float(abs(differences).sum() + rng.random())
+
+        others = sorted((it for it in self.models if it != model.structure), key=distance)
+        return [
+            restated(self.best[k, other].table, self.models[other].space, model.space)
+            for other in others[: self._count(4)]
+        ]
+
+    def _from_above(self, k: int, model: GaussianModel, rng: np.random.Generator) -> list[Array]:
+        own, tables = self.best[k, model.structure], []
+        if larger := self.best.get((k + 1, model.structure)):
+            tables += list(self.arena.shrunk(model.constrain(larger.table.copy()), self._count(2)))
+        # With few structures to learn from, a cell needs more moves of its own.
+        count = self._count(2 + 24 / len(self.models) / (1 + model.space.d / 8) - 1)
+        return [*tables, *self.arena.moved(model.constrain(own.table.copy()), count, rng)]
+
+    def _as_it_is(self, k: int, model: GaussianModel, rng: np.random.Generator) -> list[Array]:
+        return [self.best[k, model.structure].table]
