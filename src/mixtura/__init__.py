@@ -11,11 +11,15 @@ if TYPE_CHECKING:
     from .estimators.kmeans import kmeans_plusplus as kmeans_plusplus
     from .estimators.mixture import GaussianMixture as GaussianMixture
     from .estimators.selection import select as select
+    from .workflow.clustering import cluster as cluster
+    from .workflow.saving import load as load
 
 _HOMES = {
     "GaussianMixture": "estimators.mixture",
     "KMeans": "estimators.kmeans",
+    "cluster": "workflow.clustering",
     "kmeans_plusplus": "estimators.kmeans",
+    "load": "workflow.saving",
     "select": "estimators.selection",
 }
 __all__ = sorted(_HOMES)

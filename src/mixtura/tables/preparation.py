@@ -68,9 +68,13 @@ class Preparation:
     categories: tuple[Category, ...] = ()
 
     @classmethod
-    def learn(cls, table: Table, roles: Sequence[ColumnRole]) -> Self:
-        """Learn each fitted column's scale or levels, with the row weights if there are any."""
+    def learn(
+        cls, table: Table, roles: Sequence[ColumnRole], kept: NDArray[np.bool_] | None = None
+    ) -> Self:
+        """Learn each fitted column's levels, or its scale on the `kept` rows with their weights."""
         weights = row_weights(table, roles)
+        if kept is not None:
+            weights = kept * (1.0 if weights is None else weights)
 
         def measure(role: ColumnRole) -> Measurement:
             log = role.role is Role.LOG_MEASUREMENT

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 
@@ -58,6 +58,7 @@ def assign_roles(
     exclude: Sequence[str] | None = None,
     weights: str | None = None,
     categorical: bool = True,
+    overrides: Mapping[str, str] | None = None,
 ) -> tuple[ColumnRole, ...]:
     """Give every column a role, in the table's order. At least one is fitted.
 
@@ -72,8 +73,11 @@ def assign_roles(
     categorical
         Whether the model can fit categories. If not, as in k-means, ratings and named codes are
         fitted as numbers, and naming a text column is an error.
+    overrides
+        Fit each of these too, as a "measurement", a "log" measurement or a "category".
     """
-    chosen, excluded = _find_all(table, columns), _find_all(table, exclude)
+    forced = {table.find(name): role for name, role in (overrides or {}).items()}
+    chosen, excluded = _find_all(table, columns) | set(forced), _find_all(table, exclude)
     weight = None if weights is None else table.find(weights)
     if clash := [name for name in table.names if name in chosen and name in {*excluded, weight}]:
         raise ValueError(f"{listed(clash)} cannot be both fitted and excluded or used as weights.")
@@ -86,6 +90,8 @@ def assign_roles(
             return ColumnRole(name, Role.WEIGHT, "named as the weights")
         if name in excluded:
             return ColumnRole(name, Role.EXCLUDED, "excluded by name")
+        if name in forced:
+            return _as_told(table, name, forced[name], categorical)
         if name in chosen:
             return _as_fitted(table, name, categorical, "named")
         if columns is not None:
@@ -179,29 +185,50 @@ def _measurement(values: Floats) -> tuple[Role, str]:
 
 def _as_fitted(table: Table, name: str, categorical: bool, why: str) -> ColumnRole:
     """The role of a column that is to be fitted whatever it looks like."""
-    if table.is_numeric(name) or (not categorical and _is_boolean(table, name)):
-        values = observed(table.numbers(name))
-        if not len(values) or values.min() == values.max():
-            return ColumnRole(name, Role.CONSTANT, f"{why}, but its values do not vary")
-        count = _few_values(name, values)
-        if not (categorical and count):
-            role, reason = _measurement(values)
-            return ColumnRole(name, role, f"{why}; {reason}")
-    else:
-        count = table.labels(name).drop_nulls().str.to_lowercase().n_unique()
-        if count < 2:
-            return ColumnRole(name, Role.CONSTANT, f"{why}, but its values do not vary")
-        if not categorical:
-            raise ValueError(
-                f"Column {name!r} holds text, and this model fits only numbers. "
-                "Use a mixture, or leave the column out."
-            )
-        if count > MAX_CATEGORIES:
-            raise ValueError(
-                f"Column {name!r} has {count:,} categories; the limit is {MAX_CATEGORIES}. "
-                "Merge the rare ones, or leave the column out."
-            )
+    if not (table.is_numeric(name) or (not categorical and _is_boolean(table, name))):
+        return _as_category(table, name, categorical, why)
+    values = observed(table.numbers(name))
+    if not len(values) or values.min() == values.max():
+        return ColumnRole(name, Role.CONSTANT, f"{why}, but its values do not vary")
+    if categorical and (count := _few_values(name, values)):
+        return ColumnRole(name, Role.CATEGORY, f"{why}; {count} distinct values")
+    role, reason = _measurement(values)
+    return ColumnRole(name, role, f"{why}; {reason}")
+
+
+def _as_category(table: Table, name: str, categorical: bool, why: str) -> ColumnRole:
+    count = table.labels(name).drop_nulls().str.to_lowercase().n_unique()
+    if count < 2:
+        return ColumnRole(name, Role.CONSTANT, f"{why}, but its values do not vary")
+    if not categorical:
+        raise ValueError(
+            f"Column {name!r} holds text or categories, and this model fits only numbers. "
+            "Use a mixture, or leave the column out."
+        )
+    if count > MAX_CATEGORIES:
+        raise ValueError(
+            f"Column {name!r} has {count:,} categories; the limit is {MAX_CATEGORIES}. "
+            "Merge the rare ones, or leave the column out."
+        )
     return ColumnRole(name, Role.CATEGORY, f"{why}; {count} distinct values")
+
+
+def _as_told(table: Table, name: str, wanted: str, categorical: bool) -> ColumnRole:
+    roles = {
+        "measurement": Role.MEASUREMENT,
+        "log": Role.LOG_MEASUREMENT,
+        "category": Role.CATEGORY,
+    }
+    if wanted not in roles:
+        raise ValueError(f"The role of {name!r} is {wanted!r}. Choose from {', '.join(roles)}.")
+    if wanted == "category":
+        return _as_category(table, name, categorical, "as told")
+    values = observed(table.numbers(name))
+    if not len(values) or values.min() == values.max():
+        return ColumnRole(name, Role.CONSTANT, "its values do not vary")
+    if wanted == "log" and values.max() <= 0:
+        raise ValueError(f"Column {name!r} has no positive value, so it has no log scale.")
+    return ColumnRole(name, roles[wanted], "as told")
 
 
 def _also_fitted(table: Table, roles: list[ColumnRole], categorical: bool) -> dict[str, str]:

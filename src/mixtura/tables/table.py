@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import NamedTuple, TypeVar
@@ -94,6 +94,15 @@ class Table:
     def find(self, name: str) -> str:
         """The column that `name` means, ignoring letter case and spacing."""
         return find_name(str(name), self.names, self.origin)
+
+    def take(self, positions: NDArray[np.int64]) -> "Table":
+        """Some of the rows. Numbers that were already read keep the whole column's reading."""
+        part = replace(self, cells=self.cells[positions], row_numbers=self.row_numbers[positions])
+        for name, (values, strays) in self._parsed.items():
+            part._parsed[name] = Parsed(
+                values[positions], np.flatnonzero(np.isin(positions, strays))
+            )
+        return part
 
     def where(self, name: str, position: int) -> str:
         """The start of a message about one cell."""

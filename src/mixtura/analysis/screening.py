@@ -1,0 +1,147 @@
+"""Telling gross errors from small real groups, before either can bend a fit.
+
+A row is suspect if a cell is far outside its column's bulk. It is cleared if it has company, unless
+the company is the work of one mistake: a code such as 999, or a slipped decimal point.
+"""
+
+import re
+from collections.abc import Callable, Sequence
+from typing import NamedTuple, Self, TypeAlias
+
+import numpy as np
+
+from mixtura.arrays import Array
+
+#: Takes a column's values from the model's units to the file's.
+Unit: TypeAlias = Callable[[Array], Array]
+
+#: A cell is far beyond this many spreads from the middle of its bulk.
+FAR = 6.5
+
+#: Two rows are company within this share of their distance from the bulk, in every column.
+CLOSE = 0.4
+
+#: So many rows at one distance in one column are a group, or a long tail, whatever their others.
+CROWD = 200
+
+#: One mistake is in at most this share of the rows, unless it is a code made of nines.
+MOST_MISTAKEN = 0.1
+
+_FEWEST_ROWS, _SAMPLE_ROWS = 8, 4096
+_NINES = re.compile(r"-?9{2,}(\.9+)?|-?9+\.9+")
+
+
+def least_group(n: int) -> int:
+    """The fewest of n rows that make a real group."""
+    return min(max(n // 20 + 1, 2), 5)
+
+
+class Bulk(NamedTuple):
+    """Each column's inner 80%, as the mean and deviation of a Gaussian with that range."""
+
+    middles: Array
+    spreads: Array  # infinite where the column gives no measure of distance
+
+    @classmethod
+    def of(cls, X: Array, units: Sequence[Unit]) -> Self:
+        if len(X) > _SAMPLE_ROWS:
+            X = X[np.random.default_rng(0).integers(len(X), size=_SAMPLE_ROWS)]
+        ranges = [_inner_range(column, unit) for column, unit in zip(X.T, units, strict=True)]
+        return cls(*np.array(ranges).reshape(-1, 2).T)
+
+
+def _inner_range(values: Array, unit: Unit) -> tuple[float, float]:
+    ordered = np.sort(values[~np.isnan(values)])
+    for end in (0, -1):
+        if len(ordered) and _is_nines(unit(ordered[[end]])[0]):
+            ordered = ordered[ordered != ordered[end]]
+    if (n := len(ordered)) >= _FEWEST_ROWS:
+        for outer in (max(n // 10, 1), max(n // 100, 1)):  # the second if most values are one
+            low, high = ordered[outer], ordered[-1 - outer]
+            if high > low:  # few rows may understate the spread
+                return (low + high) / 2, (high - low) / 2.56 * (1 + 8 / n)
+    return 0.0, np.inf
+
+
+def _is_nines(value: float) -> bool:
+    return bool(_NINES.fullmatch(f"{value:.10g}"))
+
+
+def far_rows(X: Array, bulk: Bulk, reach: float = FAR) -> Array:
+    """The positions of the rows with a cell so many spreads out."""
+    low, high = bulk.middles - reach * bulk.spreads, bulk.middles + reach * bulk.spreads
+    return np.unique(np.flatnonzero((low > X) | (high < X)) // max(X.shape[1], 1))
+
+
+def gross_errors(X: Array, units: Sequence[Unit]) -> Array:
+    """The positions of the rows that their columns alone show to be errors."""
+    bulk = Bulk.of(X, units)
+    if not len(far_rows(X, bulk)):
+        return np.empty(0, np.intp)
+    outer = far_rows(X, bulk, FAR * (1 - CLOSE))  # a group may lie across the limit
+    Z = np.nan_to_num((X[outer] - bulk.middles) / bulk.spreads)
+    suspect = abs(Z).max(axis=1) > FAR
+    return np.asarray(outer[errors_among(Z, suspect, bulk, units, len(X))])
+
+
+def errors_among(Z: Array, suspect: Array, bulk: Bulk, units: Sequence[Unit], n: int) -> Array:
+    """Which suspects are errors. `Z` has some of n rows, in spreads from the bulk's middle."""
+    mistaken, worst = np.zeros(len(Z), bool), abs(Z).argmax(axis=1)
+    for column in np.unique(worst[suspect]):
+
+        def unit(z: Array, column: int = column) -> Array:
+            return units[column](z * bulk.spreads[column] + bulk.middles[column])
+
+        mistaken |= suspect & _codes(Z[:, column], unit, n)
+        for side in (-1, 1):
+            rows = np.flatnonzero(
+                suspect & ~mistaken & (worst == column) & (Z[:, column] * side > 0)
+            )
+            mistaken[rows] = _slips(Z[rows], column, unit, n)
+    errors, rest = mistaken.copy(), np.flatnonzero(~mistaken)
+    errors[rest] = _lonely(Z[rest], suspect[rest], least_group(n))
+    return errors
+
+
+def _codes(z: Array, unit: Unit, n: int) -> Array:
+    """Which cells repeat a far value exactly, where measurements would scatter around it."""
+    values, counts = np.unique(z, return_counts=True)
+    around = np.r_[0, np.cumsum(counts)]
+    near = around[np.searchsorted(values, values + 1)] - around[np.searchsorted(values, values - 1)]
+    spikes = np.flatnonzero(
+        (counts > 1) & (counts > 0.8 * near) & (abs(values) > FAR * (1 - CLOSE))
+    )
+    rare = counts <= MOST_MISTAKEN * n
+    return np.isin(z, [values[i] for i in spikes if rare[i] or _is_nines(unit(values[[i]])[0])])
+
+
+def _slips(Z: Array, column: int, unit: Unit, n: int) -> Array:
+    """Which of the rows that are far on one side of a column are out by a power of ten.
+
+    Their spread is out by that power too, while a real group's is like that of the other rows.
+    """
+    others = np.delete(Z, column, axis=1)
+    values, (low, high) = unit(Z[:, column]), unit(np.array([-3.5, 3.5]))
+    slips = np.zeros(len(Z), bool)
+    for factor in (10, 100, 1000, 0.1, 0.01, 0.001):
+        rows = (low <= values / factor) & (values / factor <= high) & (abs(others) <= FAR).all(1)
+        if 1 < rows.sum() <= MOST_MISTAKEN * n:
+            spread = Z[rows, column].std(ddof=1)
+            elsewhere = np.median(others[rows].std(axis=0, ddof=1)) if others.size else 0
+            slips |= rows & (spread > 2.5 if factor > 1 else spread < 0.25 * elsewhere)
+    return slips & (slips.sum() > 0.7 * len(Z))
+
+
+def _lonely(Z: Array, suspect: Array, least: int) -> Array:
+    """Which suspects are not close to a row that has a group around it, as in DBSCAN."""
+    lonely, cleared, worst = np.zeros(len(Z), bool), np.zeros(len(Z), bool), abs(Z).argmax(axis=1)
+    for column in np.unique(worst[suspect]):
+        rows, order = np.flatnonzero(suspect & (worst == column)), np.argsort(Z[:, column])
+        radii = CLOSE * abs(Z[rows, column])
+        starts, stops = np.searchsorted(Z[order, column], Z[rows, column] + [-radii, radii])
+        for i in np.flatnonzero(stops - starts < CROWD):
+            window = order[starts[i] : stops[i]]
+            company = window[abs(Z[window] - Z[rows[i]]).max(axis=1) <= radii[i]]
+            lonely[rows[i]] = True
+            cleared[company] |= len(company) >= least
+    return lonely & ~cleared

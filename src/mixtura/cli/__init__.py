@@ -1,0 +1,56 @@
+"""The command line. A command imports the library only when it runs, so that help is instant."""
+
+import os
+import sys
+from typing import Annotated
+
+import typer
+
+import mixtura
+
+from . import fit, predict, steps
+
+app = typer.Typer(
+    help="Find the groups in a table, explain them, and label the next table.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+app.command()(fit.fit)
+app.command()(predict.predict)
+app.command()(steps.steps)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        print(f"mixtura {mixtura.__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Show the version.")
+    ] = False,
+) -> None: ...
+
+
+def main() -> None:
+    """Run a command. A fault in the input ends it with one message and the status 1."""
+    from .terminal import INTERRUPTED, say
+
+    try:
+        app(prog_name="mixtura")
+    except (ValueError, OSError) as error:
+        say(f"Error: {error}")
+        sys.exit(1)
+    except MemoryError:
+        say("Error: There is not enough memory. Use fewer rows, columns or clusters.")
+        sys.exit(1)
+    except SystemExit as end:
+        if end.code == INTERRUPTED:
+            say("Interrupted.")
+            os._exit(INTERRUPTED)  # an ordinary exit would wait for the threads that are at work
+        raise

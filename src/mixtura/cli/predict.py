@@ -1,0 +1,58 @@
+"""`mixtura predict`."""
+
+import json
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from . import arguments as shared
+from .terminal import Status, say_written, show, show_sheet, warn
+
+ModelFile = Annotated[Path, Argument(metavar="MODEL", help="A file from `mixtura fit --save`.")]
+Force = Annotated[bool, Option("--force", help="Go on even if a column's unit has changed.")]
+
+
+def predict(
+    model_file: ModelFile,
+    file: shared.File,
+    output: shared.Output = None,
+    force: Force = False,
+    as_json: shared.Json = False,
+    decimal: shared.Decimal = None,
+    header: shared.Header = None,
+    sheet: shared.SheetName = None,
+    encoding: shared.Encoding = None,
+) -> None:
+    """Label a new table with a saved model."""
+    from mixtura.tables import check_output, read_table
+    from mixtura.workflow import summary
+    from mixtura.workflow.describing import describe_outliers
+    from mixtura.workflow.result import labelled_dict
+    from mixtura.workflow.saving import load
+
+    shared.check_outputs([output], [model_file, file])
+    with Status() as status:
+        model = status.run(lambda: load(model_file))
+        status(f"Reading {file}")
+        table = status.run(
+            lambda: read_table(file, decimal=decimal, header=header, sheet=sheet, encoding=encoding)
+        )
+        if output:
+            check_output(output, table)
+        status("Labelling the rows")
+        labelled = status.run(lambda: model.label(table, force=force))
+        status("Writing")
+        added = labelled.write(output) if output else {}
+    if as_json:
+        print(json.dumps(labelled_dict(labelled)))
+    else:
+        show(
+            f"{summary.count(len(table), 'row')} in {summary.count(model.k, 'cluster')}", bold=True
+        )
+        show(*summary.certainty(labelled), *table.notes)
+        show_sheet(summary.sizes_sheet(labelled))
+        show_sheet(summary.outliers_sheet(describe_outliers(labelled)))
+    warn(labelled.warnings)
+    if output:
+        say_written(output, added)

@@ -1,0 +1,139 @@
+"""One fit to chosen rows of a table: prepare the columns, select, and calibrate."""
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple, TypeAlias
+
+import numpy as np
+
+from mixtura.analysis.outliers import Calibration, scores
+from mixtura.analysis.selection import Selection, select_kmeans, select_mixture
+from mixtura.arrays import Array
+from mixtura.engine.densities import survey
+from mixtura.engine.kmeans import KMeansFit, KMeansPlan
+from mixtura.engine.mixture import MixtureFit, MixturePlan
+from mixtura.engine.mixture_starts import partition_table
+from mixtura.engine.step import Step
+from mixtura.models.covariance import STRUCTURES, Structure
+from mixtura.models.parameters import Gaussians, gaussians
+from mixtura.sources.checks import checked_source
+from mixtura.sources.memory import MemorySource
+from mixtura.tables import ColumnRole, Preparation, Table
+from mixtura.tables.table import sample_rows
+
+from .model import Assignment, Model, rows_of
+from .options import Options
+
+#: Told what is being done, and what share of that is finished if it is known.
+Progress: TypeAlias = Callable[[str, float | None], object]
+
+_CALIBRATION_ROWS = 2**16
+
+
+class Data(NamedTuple):
+    """A table as the model sees it."""
+
+    preparation: Preparation
+    rows: Array  # one for each of the table's
+    weights: Array | None
+    kept: Array  # (n,) whether a row is fitted
+
+    def source(self) -> MemorySource:
+        picks = slice(None) if self.kept.all() else self.kept
+        weights = None if self.weights is None else self.weights[picks]
+        if weights is not None and weights.mean() < 1:
+            weights = weights / weights.mean()  # too small to be counts of rows
+        return checked_source(self.rows[picks], weights)
+
+    def without(self, errors: Array, table: Table, roles: Sequence[ColumnRole]) -> "Data":
+        """With more rows set aside, which then have no say in the columns' scales either."""
+        kept = self.kept.copy()
+        kept[errors] = False
+        preparation = Preparation.learn(table, roles, kept)
+        return Data(preparation, rows_of(preparation.transform(table)), self.weights, kept)
+
+
+class Fitted(NamedTuple):
+    data: Data
+    model: Model
+    assignment: Assignment  # of every row, also those set aside
+    selection: Selection | None  # None for k-means at a given k
+    plan: MixturePlan | KMeansPlan
+    fit: MixtureFit | KMeansFit
+
+
+def fit(data: Data, options: Options, progress: Progress) -> Fitted:
+    source, rng = data.source(), np.random.default_rng(options.seed)
+    ks, selection = options.candidates(source.shape[0]), None
+
+    def comparing(share: float) -> None:
+        progress("Comparing models", share)
+
+    def observer(step: Step) -> None:
+        progress(f"Fitting, iteration {step.iteration}", None)
+
+    comparing(0)
+    if options.model == "mixture":
+        levels = tuple(len(it.levels) for it in data.preparation.categories)
+        base = MixturePlan(1, levels=levels)
+        selection = select_mixture(source, ks, None, "icl", base, rng, comparing, observer)
+    elif len(ks) > 1:
+        selection = select_kmeans(source, ks, "silhouette", KMeansPlan(1), rng, comparing, observer)
+    plan = selection.plan if selection else KMeansPlan(int(ks[0]))
+    found = selection.fit if selection else plan.fit(source, rng, observer)
+    progress("Labelling the rows", None)
+    describe = _mixture_model if isinstance(found, MixtureFit) else _kmeans_model
+    model = describe(data.preparation, source, found, rng)  # type: ignore[arg-type]
+    return Fitted(data, model, model.assign(data.rows), selection, plan, found)
+
+
+def _as_loaded(mixture: Gaussians) -> Gaussians:
+    """Factored afresh, so that a model has the same bits before saving as after."""
+    return gaussians(mixture.table.copy(), mixture.space)
+
+
+def _numbered(k: int) -> tuple[str, ...]:
+    return tuple(map(str, range(k)))
+
+
+def _mixture_model(
+    preparation: Preparation, source: MemorySource, found: MixtureFit, rng: np.random.Generator
+) -> Model:
+    mixture = _as_loaded(found.mixture)
+    calibration = Calibration.by_simulation(mixture, source.whole.X, rng)
+    return Model(preparation, found.structure, mixture, calibration, _numbered(len(mixture.table)))
+
+
+def _kmeans_model(
+    preparation: Preparation, source: MemorySource, found: KMeansFit, rng: np.random.Generator
+) -> Model:
+    """k-means has no distribution to draw from, so its own rows calibrate it."""
+    (k, d), structure = found.means.shape, _richest_structure(found)
+    model = survey(source, None, structure.full).model(source, structure)
+    table = partition_table(model, source, found.labels, k, found.means)
+    table[:, :d] = found.means
+    shapes = _as_loaded(model.constrain(table))
+    picks = sample_rows(source.shape[0], _CALIBRATION_ROWS)
+    observed = scores(shapes, source.whole.X[picks], found.labels[picks])
+    calibration = Calibration.of(observed, least=0.02)
+    variance = _boundary_variance(shapes)
+    return Model(preparation, structure, shapes, calibration, _numbered(k), variance)
+
+
+def _richest_structure(found: KMeansFit) -> Structure:
+    """The most detailed description for which every cluster has enough rows."""
+    (k, d), smallest = found.means.shape, found.sizes.min()
+    if smallest >= 5 * d and k * d * d <= 10**6:
+        return STRUCTURES["VVV"]
+    return STRUCTURES["VVI" if smallest >= 5 else "EEI"]
+
+
+def _boundary_variance(shapes: Gaussians) -> float:
+    """The clusters' mean variance along the line to the nearest other centre."""
+    variances = []
+    for mean, covariance in zip(shapes.means, shapes.covariances, strict=True):
+        lines = shapes.means - mean
+        lengths = np.einsum("ij,ij->i", lines, lines)
+        line = lines[np.where(lengths > 0, lengths, np.inf).argmin()]
+        stretched = covariance @ line if len(covariance) > 1 else covariance[0] * line
+        variances.append(line @ stretched / (line @ line) if line.any() else 1.0)
+    return float(shapes.weights @ variances)

@@ -1,0 +1,192 @@
+"""A fitted clustering without its data: all that is needed to label any table."""
+
+import warnings
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+import polars as pl
+
+from mixtura import tables
+from mixtura.analysis.outliers import Calibration, scorer, scores
+from mixtura.arrays import Array
+from mixtura.models.covariance import STRUCTURES, Structure
+from mixtura.models.parameters import Gaussians, gaussians, space_of, table_of
+from mixtura.sources.pool import ordered_map, thread_count
+from mixtura.tables import Preparation, Prepared, Table
+from mixtura.tables.atomic import StrPath
+
+#: A cell is wild beyond this many standard deviations from every cluster.
+WILD = 7.0
+
+_BLOCK_CELLS = 1 << 19
+_LARGEST = 1e100  # standard deviations whose square is still finite in any cluster
+
+
+class Assignment(NamedTuple):
+    """Rows with nothing observed have the label -1 and NaN for the rest."""
+
+    labels: Array
+    confidence: Array
+    outlier_p: Array
+
+
+def rows_of(prepared: Prepared) -> Array:
+    """The measurements and then the category codes, as the engine takes them."""
+    X, codes, _ = prepared
+    np.clip(X, -_LARGEST, _LARGEST, out=X)
+    return np.hstack([X, np.where(codes < 0, np.nan, codes)]) if codes.size else X
+
+
+def has_values(rows: Array) -> Array:
+    missing = np.isnan(rows)
+    return np.asarray(~missing.all(axis=1)) if missing.any() else np.ones(len(rows), bool)
+
+
+@dataclass(frozen=True, eq=False)
+class Labelled:
+    """A table with a cluster for each row.
+
+    Attributes
+    ----------
+    labels : (n,) array of int
+        From 0. A row with nothing observed has -1, and NaN in the next two.
+    confidence : (n,) array
+        The probability that the row belongs to its cluster and not to another.
+    outlier_p : (n,) array
+        The share of the model's own rows that are more unusual. Small means unusual.
+    warnings : tuple of str
+    """
+
+    model: "Model"
+    table: Table
+    labels: Array
+    confidence: Array
+    outlier_p: Array
+    warnings: tuple[str, ...]
+
+    @property
+    def k(self) -> int:
+        return self.model.k
+
+    @cached_property
+    def sizes(self) -> Array:
+        """(k,) The rows in each cluster."""
+        return np.bincount(self.labels + 1, minlength=self.k + 1)[1:]
+
+    def to_polars(self) -> pl.DataFrame:
+        """The table's own cells, then `cluster`, `confidence` and `outlier_p`."""
+        return tables.with_columns(self.table, self._added())
+
+    def write(self, path: StrPath) -> dict[str, str]:
+        """Write the labelled table as CSV, TSV, Parquet or xlsx. Gives the new columns' names."""
+        return tables.write_table(self.table, path, self._added())
+
+    def _added(self) -> dict[str, pl.Series]:
+        return tables.result_columns(self.labels, self.confidence, self.outlier_p)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Model:
+    """What `Result.save` writes and `mixtura.load` reads.
+
+    `components` are a mixture's own. For k-means they describe each cluster's rows, to judge
+    outliers by, and `boundary_variance` is how far rows scatter towards the next cluster.
+    """
+
+    preparation: Preparation
+    structure: Structure
+    components: Gaussians
+    calibration: Calibration
+    names: tuple[str, ...]  # of the clusters
+    boundary_variance: float | None = None
+
+    def __repr__(self) -> str:
+        return f"<Model: {self.kind}, {self.k} clusters on {len(self.columns)} columns>"
+
+    @property
+    def kind(self) -> str:
+        return "mixture" if self.boundary_variance is None else "kmeans"
+
+    @property
+    def k(self) -> int:
+        return len(self.components.table)
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        """Those fitted: measurements, then categories."""
+        return self.preparation.names
+
+    def predict(self, data: Any, *, force: bool = False) -> Array:
+        """Each row's cluster, or -1 if it has no values. `label` also says how sure that is."""
+        labelled = self.label(data, force=force)
+        for message in labelled.warnings:
+            warnings.warn(message, stacklevel=2)
+        return labelled.labels
+
+    def label(self, data: Any, *, force: bool = False) -> Labelled:
+        """Label a path or a table. Columns are found by name, and extra ones are ignored.
+
+        Raises
+        ------
+        mixtura.tables.UnitChangeError
+            If a column's unit must have changed. With `force` that is a warning.
+        """
+        table = tables.read_table(data)
+        prepared = self.preparation.apply(table, force=force)
+        return Labelled(self, table, *self.assign(rows_of(prepared)), prepared.warnings)
+
+    def save(self, path: StrPath) -> None:
+        """Write one JSON file."""
+        from .saving import save
+
+        save(self, path)
+
+    def assign(self, rows: Array) -> Assignment:
+        """For prepared rows, a block at a time."""
+        size = max(_BLOCK_CELLS // (rows.shape[1] + self.k), 256)
+        blocks = [rows[start : start + size] for start in range(0, len(rows), size)]
+        parts = ordered_map(self.assign_block, blocks, thread_count(None))
+        return Assignment(*map(np.concatenate, zip(*parts, strict=True)))
+
+    def assign_block(self, rows: Array) -> Assignment:
+        """A wild cell makes its row an outlier, but the row's other cells choose its cluster."""
+        present, n = has_values(rows), len(rows)
+        found = Assignment(np.full(n, -1), np.full(n, np.nan), np.full(n, np.nan))
+        if not present.any():
+            return found
+        rows = rows if present.all() else rows[present]
+        labels, confidence = self._most_probable(rows)
+        outlier_p = self.calibration.p_values(scores(self.components, rows, labels))
+        wild = self.wild_cells(rows)
+        if wild.any():
+            touched = np.flatnonzero(wild.any(axis=1))
+            tamed = np.where(wild[touched], np.nan, rows[touched])
+            if (usable := has_values(tamed)).any():
+                again = touched[usable]
+                labels[again], confidence[again] = self._most_probable(tamed[usable])
+        for whole, part in zip(found, (labels, confidence, outlier_p), strict=True):
+            whole[present] = part
+        return found
+
+    def wild_cells(self, rows: Array) -> Array:
+        means, reach = self.components.means, WILD * np.sqrt(self.components.variances)
+        codes = np.full(len(self.preparation.categories), np.inf)
+        low, high = np.r_[(means - reach).min(0), -codes], np.r_[(means + reach).max(0), codes]
+        return np.asarray((rows < low) | (rows > high))
+
+    def _most_probable(self, rows: Array) -> tuple[Array, Array]:
+        memberships = scorer(rows, self._judge).responsibilities()
+        labels = memberships.argmax(axis=1)
+        return labels, memberships[np.arange(len(rows)), labels]
+
+    @cached_property
+    def _judge(self) -> Gaussians:
+        """k-means is a mixture of equal spheres: the most probable one has the nearest centre."""
+        if self.boundary_variance is None:
+            return self.components
+        k, d = self.components.means.shape
+        variances = np.full((k, 1, d), self.boundary_variance)
+        table = table_of(np.full(k, 1 / k), self.components.means, variances)
+        return gaussians(table, space_of(STRUCTURES["EII"], d))
