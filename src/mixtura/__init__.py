@@ -7,6 +7,7 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from .estimators.bayesian import BayesianGaussianMixture as BayesianGaussianMixture
     from .estimators.kmeans import KMeans as KMeans
     from .estimators.kmeans import kmeans_plusplus as kmeans_plusplus
     from .estimators.mixture import GaussianMixture as GaussianMixture
@@ -15,6 +16,7 @@ if TYPE_CHECKING:
     from .workflow.saving import load as load
 
 _HOMES = {
+    "BayesianGaussianMixture": "estimators.bayesian",
     "GaussianMixture": "estimators.mixture",
     "KMeans": "estimators.kmeans",
     "cluster": "workflow.clustering",

@@ -15,7 +15,7 @@ from mixtura.sources.base import Source
 
 from .acceleration import AcceleratedRun
 from .densities import Survey, survey
-from .loop import Observer, Outcome, finish, iterate
+from .loop import Observer, Outcome, Stop, finish, iterate
 from .mixture_search import search_mixture
 from .mixture_starts import FIRST_NOISE, from_centres, from_partition, named_start
 from .ordering import by_falling_size, check_cluster_count
@@ -34,6 +34,7 @@ class MixtureFit(NamedTuple):
     objectives: list[float]  # the mean log-likelihood at each E-step
     n_iter: int
     converged: bool
+    survey: Survey | None = None
 
     def concerns(self, names: Sequence[str] | None = None) -> Iterator[str]:
         """What the user should know about this result."""
@@ -98,17 +99,17 @@ class MixturePlan:
     def steps(self, source: Source, rng: np.random.Generator) -> Iterator[Step]:
         """One run from the start, with no search."""
         found = self.survey(source)
-        model = self.model(source, found)
-        return self._steps_from(model, source, self._start(model, source, found, 0, rng))
+        start = next(self._starts(source, found, 0, rng))
+        return self._steps_from(self.model(source, found), source, start)
 
     def fit(
         self, source: Source, rng: np.random.Generator, observer: Observer | None = None
     ) -> MixtureFit:
         found = self.survey(source)
         model = self.model(source, found)
-        n_starts = self.n_init if self.given.means is None and self.given.labels is None else 1
-        starts = (self._start(model, source, found, self.search, rng) for _ in range(n_starts))
-        outcomes = (finish(self._steps_from(model, source, start), observer) for start in starts)
+        starts = self._starts(source, found, self.search, rng)
+        runs = (self._steps_from(model, source, start) for start in starts)
+        outcomes = (self._finish(steps, observer) for steps in runs)
         return self._result(found, max(outcomes, key=lambda outcome: _merit(model, outcome)))
 
     def fit_from(
@@ -126,6 +127,15 @@ class MixturePlan:
     def model(self, source: Source, found: Survey) -> GaussianModel:
         return found.model(source, self.structure, self.algorithm == "hard")
 
+    def _starts(
+        self, source: Source, found: Survey, effort: float, rng: np.random.Generator
+    ) -> Iterator[Gaussians]:
+        model = self.model(source, found)
+        for _ in range(
+            self.n_init if self.given.means is None and self.given.labels is None else 1
+        ):
+            yield self._start(model, source, found, effort, rng)
+
     def _start(
         self,
         model: GaussianModel,
@@ -135,31 +145,47 @@ class MixturePlan:
         rng: np.random.Generator,
     ) -> Gaussians:
         weights, means, covariances, labels, _ = self.given
-        if weights is not None and self.noise and weights.sum() > 1 - 1e-6:
+        if weights is not None and means is not None and covariances is not None:
+            return self._assembled(model, weights, means, covariances)
+        if labels is not None:
+            start = from_partition(model, source, labels, self.k)
+        elif means is not None:
+            start = from_centres(model, source, means)
+        elif self.init != "auto":
+            start = named_start(model, source, self.k, self.init, rng)
+        else:
+            effort *= not self.explicit
+            start = model.constrain(search_mixture(model, source, found, self.k, effort, rng))
+            start = model.mend(start, 0) or start
+        return self._with_given(model, start)
+
+    def _with_given(self, model: GaussianModel, start: Gaussians) -> Gaussians:
+        """The parts that the user has given, and the rest from `start`."""
+        if all(part is None for part in self.given[:3]):
+            return start
+        pairs = zip(self.given[:3], (start.weights, start.means, start.covariances), strict=True)
+        return self._assembled(model, *(own if given is None else given for given, own in pairs))
+
+    def _assembled(
+        self, model: GaussianModel, weights: Array, means: Array, covariances: Array
+    ) -> Gaussians:
+        if self.noise and weights.sum() > 1 - 1e-6:
             weights = weights * (1 - FIRST_NOISE)
-        if weights is None or means is None or covariances is None:
-            if labels is not None:
-                start = from_partition(model, source, labels, self.k)
-            elif means is not None:
-                start = from_centres(model, source, means)
-            elif self.init != "auto":
-                start = named_start(model, source, self.k, self.init, rng)
-            else:
-                effort *= not self.explicit
-                start = model.constrain(search_mixture(model, source, found, self.k, effort, rng))
-                start = model.mend(start, 0) or start
-            if weights is None and means is None and covariances is None:
-                return start
-            weights = start.weights if weights is None else weights
-            means = start.means if means is None else means
-            covariances = start.covariances if covariances is None else covariances
         return gaussians(table_of(weights, means, covariances), model.space)
 
     def _steps_from(self, model: GaussianModel, source: Source, start: Gaussians) -> Iterator[Step]:
-        accelerated = self.algorithm == self.tol == "auto"
-        run = (AcceleratedRun if accelerated else Run)(model, source, self.k)
-        stop = mixture_rule(self.tol, self.given.objective, accelerated, source.total_weight)
-        return iterate(run, start, stop, self.max_iter)
+        run = (AcceleratedRun if self._accelerated else Run)(model, source, self.k)
+        return iterate(run, start, self._stop(model, source), self.max_iter)
+
+    def _stop(self, model: GaussianModel, source: Source) -> Stop:
+        return mixture_rule(self.tol, self.given.objective, self._accelerated, source.total_weight)
+
+    def _finish(self, steps: Iterator[Step], observer: Observer | None) -> Outcome:
+        return finish(steps, observer)
+
+    @property
+    def _accelerated(self) -> bool:
+        return self.algorithm == self.tol == "auto"
 
     def _result(self, found: Survey, outcome: Outcome) -> MixtureFit:
         run, state, n_iter, converged, objectives = outcome
@@ -170,7 +196,9 @@ class MixturePlan:
         mixture, labels = state.parameters, run.labels(state, final=True)
         degenerate = self.model(run.source, found).degenerate(mixture)
         about_rows = labels, degenerate, found.floor.dependent, found.noise_bounds
-        return MixtureFit(self.structure, mixture, *about_rows, objectives, n_iter, converged)
+        return MixtureFit(
+            self.structure, mixture, *about_rows, objectives, n_iter, converged, found
+        )
 
 
 def _merit(model: GaussianModel, outcome: Outcome) -> tuple[bool, float]:

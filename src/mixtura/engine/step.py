@@ -9,6 +9,7 @@ import numpy as np
 from mixtura.arrays import Array
 from mixtura.models.base import State
 from mixtura.models.gaussian import GaussianModel
+from mixtura.models.guided import GuidedModel
 
 from .run import Run
 
@@ -57,7 +58,7 @@ class Step:
     @functools.cached_property
     def labels(self) -> Array:
         """(n,) Each row's cluster. At the start, those that the first E-step will give."""
-        return self.run.labels(self._assigned)
+        return self._overruled(self.run.labels(self._assigned))
 
     @property
     def objective(self) -> float:
@@ -83,7 +84,9 @@ class Step:
     @property
     def weights(self) -> Array:
         """(k,) A mixture's weights."""
-        return np.array(self.state.parameters.weights)
+        expected = getattr(self.run.model, "expected_weights", None)  # of a Bayesian mixture
+        mixture = self.state.parameters
+        return np.array(expected(mixture) if expected else mixture.weights)
 
     @property
     def covariances(self) -> Array:
@@ -98,7 +101,11 @@ class Step:
         if model.hard:
             return np.eye(k, dtype=model.dtype)[self.labels]
         fill = functools.partial(model.responsibilities, self._assigned.prepared)
-        return self.run.source.collect(fill, self.run.cost, model.dtype, k)
+        return self._overruled(self.run.source.collect(fill, self.run.cost, model.dtype, k))
+
+    def _overruled(self, found: Array) -> Array:
+        model = self.run.model
+        return model.overrule(found) if isinstance(model, GuidedModel) else found
 
     def _mixture(self) -> GaussianModel:
         if not isinstance(self.run.model, GaussianModel):

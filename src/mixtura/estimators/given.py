@@ -1,12 +1,14 @@
-"""Checks on the start that a user gives a mixture."""
+"""Checks on what a user gives a mixture: a start, known labels and fixed parameters."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
-from mixtura.arrays import Array
+from mixtura.arrays import Array, read_only
 from mixtura.engine.mixture import Given
 from mixtura.models.covariance import Structure
+from mixtura.models.guided import Held
 
 
 def checked_start(
@@ -20,20 +22,20 @@ def checked_start(
     d: int,
 ) -> Given:
     if weights is not None:
-        weights = _shaped("weights_init", weights, (k,))
+        weights = shaped("weights_init", weights, (k,))
         if weights.min() < 0 or abs(weights.sum() - 1) > 1e-6:
             raise ValueError(
                 f"weights_init must be non-negative and sum to 1. Its sum is {weights.sum():.6g}."
             )
     return Given(
         weights,
-        None if means is None else _shaped("means_init", means, (k, d)),
+        None if means is None else shaped("means_init", means, (k, d)),
         None if precisions is None else _covariances(precisions, structure, k, d),
         None if labels is None else _components(labels, k, n),
     )
 
 
-def _shaped(name: str, values: Any, shape: tuple[int, ...]) -> Array:
+def shaped(name: str, values: Any, shape: tuple[int, ...]) -> Array:
     array = np.array(values, np.float64, order="C")
     if array.shape != shape:
         raise ValueError(f"{name} should have the shape {shape}, but has {array.shape}.")
@@ -42,20 +44,73 @@ def _shaped(name: str, values: Any, shape: tuple[int, ...]) -> Array:
     return array
 
 
+def checked_matrices(name: str, matrices: Array) -> Array:
+    """(k, d, d) covariances or precisions, or (k, 1, d) diagonals of them."""
+    if matrices.shape[1] == 1:
+        if matrices.min() <= 0:
+            raise ValueError(f"{name} must be positive definite: every variance above 0.")
+        return matrices
+    try:
+        np.linalg.cholesky(matrices)
+    except np.linalg.LinAlgError:
+        raise ValueError(f"{name} must be positive definite.") from None
+    scales = np.sqrt(matrices.diagonal(axis1=1, axis2=2))
+    if (abs(matrices - matrices.mT) > 1e-4 * scales[:, None] * scales[..., None]).any():
+        raise ValueError(f"{name} must be symmetric.")
+    return matrices
+
+
+def checked_known(values: Any, k: int, n: int) -> Array:
+    """Each row's component or -1; empty if none is known."""
+    labels = np.asarray(values)
+    if labels.shape != (n,):
+        raise ValueError(f"known_labels has shape {labels.shape}, but there are {n} rows.")
+    valid = np.isin(labels, range(-1, k)) if labels.dtype.kind in "iuf" else np.zeros(n, bool)
+    if not valid.all():
+        row = int(valid.argmin())
+        raise ValueError(
+            f"known_labels has {labels.tolist()[row]!r} in row {row}. With n_components={k}, each "
+            f"must be a whole number from 0 to {k - 1}, or -1 for unknown."
+        )
+    return read_only(labels[: n if labels.max() >= 0 else 0].astype(np.int32))
+
+
+def checked_fixed(fixed: Any, given: Given, structure: Structure, k: int) -> Held:
+    """`fixed` names parts of `given`, or maps their names to True or to components."""
+    sources = {"weights": "weights_init", "means": "means_init", "covariances": "precisions_init"}
+    if not isinstance(fixed, Mapping):
+        names = fixed if isinstance(fixed, list | tuple | set | frozenset) else [fixed]
+        fixed = dict.fromkeys(map(str, names), True)
+    marks = {name: np.zeros(k, bool) for name in sources}
+    for name, which in fixed.items():
+        if name not in sources:
+            raise ValueError(f"fixed has {name!r}. Choose from {', '.join(map(repr, sources))}.")
+        chosen = np.arange(k * which) if isinstance(which, bool) else np.ravel(which)
+        if len(chosen) and not (chosen.dtype.kind in "iu" and np.isin(chosen, range(k)).all()):
+            raise ValueError(
+                f"fixed[{name!r}] is {which!r}. Give True, or components from 0 to {k - 1}."
+            )
+        marks[name][chosen.astype(int)] = True
+        if len(chosen) and getattr(given, name) is None:
+            raise ValueError(f"fixed holds the {name} at their start, so give {sources[name]}.")
+    weights, means, covariances = marks.values()
+    if weights.any() and not weights.all():
+        raise ValueError("fixed can hold all the weights or none, since they add up to 1.")
+    if covariances.any() and not covariances.all() and "E" in structure.name:
+        raise ValueError(
+            f"With covariance_type {structure.name} the components share part of their covariance, "
+            "so fixed can hold all the covariances or none."
+        )
+    values = (getattr(given, name) if marks[name].any() else None for name in sources)
+    return Held(next(values), next(values), next(values), means, covariances)
+
+
 def _covariances(values: Any, structure: Structure, k: int, d: int) -> Array:
     shape = structure.published(np.empty((k, structure.rows(d), d))).shape
-    precisions = structure.expanded(_shaped("precisions_init", values, shape), k, d)
+    precisions = structure.expanded(shaped("precisions_init", values, shape), k, d)
+    checked_matrices("precisions_init", precisions)
     if not structure.full:
-        if precisions.min() <= 0:
-            raise ValueError("precisions_init must be positive.")
         return 1 / precisions
-    try:
-        np.linalg.cholesky(precisions)
-    except np.linalg.LinAlgError:
-        raise ValueError("precisions_init must be positive definite.") from None
-    scales = np.sqrt(precisions.diagonal(axis1=1, axis2=2))
-    if (abs(precisions - precisions.mT) > 1e-4 * scales[:, None] * scales[..., None]).any():
-        raise ValueError("precisions_init must be symmetric.")
     covariances = np.linalg.inv(precisions)
     return np.ascontiguousarray(covariances + covariances.mT) / 2
 

@@ -5,27 +5,27 @@ from collections.abc import Iterator
 from typing import Any, Literal, Self
 
 import numpy as np
-from sklearn.base import DensityMixin, clone
+from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.utils.validation import check_is_fitted
 
-from mixtura.arrays import Array
-from mixtura.engine.densities import Criteria, Scorer
+from mixtura.engine.densities import Criteria
+from mixtura.engine.guided import GuidedPlan
 from mixtura.engine.mixture import Given, MixtureFit, MixturePlan
+from mixtura.engine.online import Stream, learn
 from mixtura.engine.step import Step
 from mixtura.engine.stopping import Tolerance
-from mixtura.models.covariance import Structure, structure_named
+from mixtura.models.gaussian import UNKNOWN
+from mixtura.models.guided import Held
 from mixtura.models.moves import widened
-from mixtura.models.parameters import Gaussians, gaussians, space_of, table_of
-from mixtura.sources.memory import MemorySource
+from mixtura.models.parameters import Gaussians
+from mixtura.sources.base import Source
 
-from .base import Estimator, generator
-from .given import checked_start
+from .base import generator
+from .given import checked_fixed, checked_known, checked_start
+from .mixture_base import Mixture
 
-INITS = ("auto", "kmeans", "k-means++", "random", "random_from_data", "first")
 
-
-class GaussianMixture(DensityMixin, Estimator):  # type: ignore[misc]
+class GaussianMixture(Mixture):
     """A mixture of Gaussians fitted by EM, with the interface of scikit-learn's.
 
     NaN is a missing value: a row counts through the columns that it has.
@@ -58,6 +58,9 @@ class GaussianMixture(DensityMixin, Estimator):  # type: ignore[misc]
     weights_init, means_init, precisions_init : array or None
         Parts of an explicit start. With one there is no search, and the components keep their
         order. Otherwise they are numbered by falling weight.
+    fixed : list, dict or None
+        The parts of that start which stay as they are: a list such as `["weights", "means"]`, or
+        with components, as in `{"weights": True, "means": [0], "covariances": [0, 2]}`.
     random_state : int, RandomState, Generator or None
     warm_start : bool, default=False
         Whether `fit` goes on from the last fit.
@@ -73,7 +76,7 @@ class GaussianMixture(DensityMixin, Estimator):  # type: ignore[misc]
     covariances_, precisions_, precisions_cholesky_ : array
         Shaped (k,) if spherical, (k, d) if diagonal, (d, d) if tied, and otherwise (k, d, d).
     labels_ : (n_samples,) array
-        Equal to `predict(X)`.
+        Equal to `predict(X)`, except that known labels stand.
     degenerate_ : (n_components,) array of bool
         Components with too few distinct rows for their covariance.
     noise_weight_ : float
@@ -93,6 +96,8 @@ class GaussianMixture(DensityMixin, Estimator):  # type: ignore[misc]
     [[1.05], [8.0]]
     """
 
+    _twin = "sklearn.mixture", "GaussianMixture"
+
     def __init__(
         self,
         n_components: int = 1,
@@ -109,6 +114,7 @@ class GaussianMixture(DensityMixin, Estimator):  # type: ignore[misc]
         weights_init: Any = None,
         means_init: Any = None,
         precisions_init: Any = None,
+        fixed: Any = None,
         random_state: Any = None,
         warm_start: bool = False,
         verbose: int = 0,
@@ -128,6 +134,7 @@ class GaussianMixture(DensityMixin, Estimator):  # type: ignore[misc]
         self.weights_init = weights_init
         self.means_init = means_init
         self.precisions_init = precisions_init
+        self.fixed = fixed
         self.random_state = random_state
         self.warm_start = warm_start
         self.verbose = verbose
@@ -135,58 +142,68 @@ class GaussianMixture(DensityMixin, Estimator):  # type: ignore[misc]
         self.n_jobs = n_jobs
 
     def fit(
-        self, X: Any, y: Any = None, sample_weight: Any = None, *, init_labels: Any = None
+        self,
+        X: Any,
+        y: Any = None,
+        sample_weight: Any = None,
+        *,
+        init_labels: Any = None,
+        known_labels: Any = None,
     ) -> Self:
         """Estimate the mixture. `y` is ignored.
 
         `init_labels` starts with an M-step from that partition. Its distinct values, in sorted
-        order, become the components.
+        order, become the components. `known_labels` has each row's component, in which the row
+        stays throughout, or -1 where that is unknown.
         """
         resume = self.warm_start and hasattr(self, "means_") and init_labels is None
-        source, plan = self._begin(
-            X, sample_weight, init_labels, self._mixture() if resume else None
+        last = self._mixture() if resume else None
+        source, plan = self._begin(X, sample_weight, init_labels, last, known_labels)
+        self._adopt(fit := self._run(source, plan))
+        self._stream = fit.survey and Stream(
+            fit.survey, source.total_weight, source.n_weighted_rows
         )
-        observer = self._observer(self._number("verbose_interval", 1, whole=True))
-        self._adopt(plan.fit(source, generator(self.random_state), observer))
         self._warn_unless(self.converged_, plan.max_iter)
         return self
 
+    def partial_fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        """Learn from one more batch of shuffled rows, by stepwise EM. `y` is ignored.
+
+        The first few thousand rows are kept, and fitted afresh each time they double, so until
+        then the components' numbers may change. After `fit`, it goes on from that fit.
+        """
+        last = self._mixture() if hasattr(self, "means_") else None
+        stream = getattr(self, "_stream", None)
+        if last is None or stream is None:
+            source, plan = self._begin(X, sample_weight, None, last)
+        elif len(last.table) != self.n_components:
+            raise ValueError(
+                f"partial_fit goes on from {len(last.table)} components, not "
+                f"n_components={self.n_components}. Call fit to start again."
+            )
+        else:
+            beside = float(abs(last.means).max())
+            source = self._source(X, sample_weight, reset=False, beside=beside)
+            plan = self._plan(source, None, None, None)
+        fit, self._stream = learn(plan, source, last, stream, generator(self.random_state))
+        self._adopt(fit, quietly=True)
+        return self
+
     def steps(
-        self, X: Any, sample_weight: Any = None, *, init_labels: Any = None
+        self,
+        X: Any,
+        sample_weight: Any = None,
+        *,
+        init_labels: Any = None,
+        known_labels: Any = None,
     ) -> Iterator[Step]:
         """Yield the start and each E and M step of one run, with no search.
 
         The estimator itself stays as it is.
         """
-        source, plan = clone(self)._begin(X, sample_weight, init_labels, None)
+        source, plan = clone(self)._begin(X, sample_weight, init_labels, None, known_labels)
         steps: Iterator[Step] = plan.steps(source, generator(self.random_state))
         return steps
-
-    def fit_predict(
-        self, X: Any, y: Any = None, sample_weight: Any = None, *, init_labels: Any = None
-    ) -> Array:
-        return self.fit(X, sample_weight=sample_weight, init_labels=init_labels).labels_
-
-    def predict(self, X: Any) -> Array:
-        """The most probable component of each row."""
-        return self._scorer(X).labels()
-
-    def predict_proba(self, X: Any) -> Array:
-        """The probability of each component, for each row."""
-        return self._scorer(X).responsibilities()
-
-    def score_samples(self, X: Any) -> Array:
-        """The log-likelihood of each row."""
-        return self._scorer(X).log_likelihoods()
-
-    def impute(self, X: Any) -> Array:
-        """A copy of X with each missing value at its expectation, given the rest of its row."""
-        return self._scorer(X).imputed()
-
-    def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
-        """The mean log-likelihood."""
-        scorer = self._scorer(X, sample_weight)
-        return scorer.criteria(self._structure).log_likelihood / scorer.source.total_weight
 
     def bic(self, X: Any, sample_weight: Any = None) -> float:
         """The Bayesian information criterion. Lower is better.
@@ -204,90 +221,58 @@ class GaussianMixture(DensityMixin, Estimator):  # type: ignore[misc]
         """BIC plus a penalty for rows whose component is uncertain. Lower is better."""
         return self._criteria(X, sample_weight).icl
 
-    def sample(self, n_samples: int = 1) -> tuple[Array, Array]:
-        """Draw rows from the mixture, grouped by component. Give them and their components."""
-        mixture, rng = self._mixture(), generator(self.random_state)
-        if n_samples < 1:
-            raise ValueError(f"Invalid value for 'n_samples': {n_samples}. Ask for at least one.")
-        weights = np.append(mixture.weights, self.noise_weight_ if mixture.space.noise else 0)
-        *counts, strays = rng.multinomial(n_samples, weights / weights.sum())
-        parts = [
-            mean + rng.standard_normal((count, len(mean))) @ np.linalg.cholesky(matrix).T
-            for count, mean, matrix in zip(counts, mixture.means, mixture.matrices(), strict=True)
-        ]
-        if (bounds := self.noise_bounds_ if strays else None) is not None:
-            parts.append(rng.uniform(bounds[0], bounds[1], (strays, mixture.space.d)))
-        return np.vstack(parts), np.repeat([*range(len(counts)), -1], [*counts, strays])
-
     def _begin(
-        self, X: Any, sample_weight: Any, labels: Any, resume: Gaussians | None
-    ) -> tuple[MemorySource, MixturePlan]:
-        k, structure = self._number("n_components", 1, whole=True), self._structure
-        ridge = self._number("reg_covar", 0, auto=True)
-        source = self._source(X, sample_weight, reset=resume is None)
-        if source.shape[0] < 2:
-            raise ValueError("A mixture needs at least 2 rows, but there is 1 sample.")
-        if resume is None:
-            parts = self.weights_init, self.means_init, self.precisions_init, labels
-            given = checked_start(*parts, structure, k, *source.shape)
-        elif len(resume.weights) != k:
-            raise ValueError(
-                f"warm_start goes on from {len(resume.weights)} components, not n_components={k}."
-            )
-        else:
+        self, X: Any, sample_weight: Any, labels: Any, resume: Gaussians | None, known: Any = None
+    ) -> tuple[Source, MixturePlan]:
+        source = self._rows_to_fit(X, sample_weight, resume is not None)
+        return source, self._plan(source, labels, resume, known)
+
+    def _plan(
+        self, source: Source, labels: Any, resume: Gaussians | None, known: Any
+    ) -> MixturePlan:
+        given = self._given(labels, *source.shape)
+        if resume is not None:
             last = getattr(self, "lower_bound_", np.inf)
             given = Given(resume.weights, resume.means, resume.covariances, None, last)
-        return source, MixturePlan(
-            k,
-            structure,
-            algorithm=self._choice("algorithm", ("auto", "em", "hard")),
-            ridge=None if ridge == "auto" else ridge,
-            init=self._choice("init_params", INITS),
-            n_init=self._number("n_init", 1, whole=True),
-            max_iter=self._number("max_iter", 0, whole=True),
-            tol=self._number("tol", 0, auto=True),
-            search=self._number("search", 0),
-            given=given,
-            noise=bool(self.noise),
-        )
+        algorithm = self._choice("algorithm", ("auto", "em", "hard"))
+        settings = self._settings(given) | {"algorithm": algorithm, "noise": bool(self.noise)}
+        k, (n, d) = self.n_components, source.shape
+        known, held = UNKNOWN if known is None else checked_known(known, k, n), self._held(d)
+        if held is None and not len(known):
+            return MixturePlan(**settings)
+        return GuidedPlan(**settings, known=known, held=held)
 
-    def _adopt(self, fit: MixtureFit) -> None:
-        mixture, published = fit.mixture, fit.structure.published
-        factors = mixture.factors.mT if fit.structure.full else mixture.factors
-        self.weights_, self.means_ = mixture.weights.copy(), mixture.means.copy()
-        self.noise_weight_ = float(1 - self.weights_.sum()) if mixture.space.noise else 0.0
-        self.noise_bounds_ = fit.noise_bounds
-        self.covariances_ = published(mixture.covariances)
-        self.precisions_cholesky_ = published(factors)
-        self.precisions_ = published(factors @ factors.mT if fit.structure.full else factors**2)
-        self.labels_, self.degenerate_ = fit.labels, fit.degenerate
-        self.n_iter_, self.converged_ = fit.n_iter, fit.converged
-        self.lower_bounds_ = fit.objectives[:-1]
-        self.lower_bound_ = self.lower_bounds_[-1] if fit.n_iter else -np.inf
-        for concern in fit.concerns(getattr(self, "feature_names_in_", None)):
+    def _given(self, labels: Any, n: int, d: int) -> Given:
+        parts = self.weights_init, self.means_init, self.precisions_init, labels
+        return checked_start(*parts, self._structure, self.n_components, n, d)
+
+    def _held(self, d: int) -> Held | None:
+        if not self.fixed:
+            return None
+        given = self._given(None, 0, d)
+        held = checked_fixed(self.fixed, given, self._structure, self.n_components)
+        if self.noise and held.weights is not None:
+            raise ValueError("fixed cannot hold the weights with noise=True, which takes a share.")
+        return held
+
+    def _adopt(self, fit: MixtureFit, quietly: bool = False) -> None:
+        self._record(fit)
+        self.degenerate_ = fit.degenerate
+        if (held := self._held(fit.mixture.space.d)) and held.covariances is not None:
+            which = ... if held.which_covariances.all() else held.which_covariances
+            self.precisions_[which] = np.asarray(self.precisions_init)[which]  # inverting rounds
+        for concern in () if quietly else fit.concerns(getattr(self, "feature_names_in_", None)):
             warnings.warn(concern, ConvergenceWarning, stacklevel=3)
-
-    @property
-    def _structure(self) -> Structure:
-        return structure_named(self.covariance_type)
-
-    def _mixture(self) -> Gaussians:
-        """From the public attributes, which users may have set by hand."""
-        check_is_fitted(self, "means_")
-        structure, (k, d) = self._structure, np.shape(self.means_)
-        covariances = structure.expanded(np.asarray(self.covariances_), k, d)
-        table = table_of(np.asarray(self.weights_), self.means_, covariances)
-        return gaussians(table, space_of(structure, d, (), getattr(self, "noise_bounds_", None)))
-
-    def _scorer(
-        self, X: Any, sample_weight: Any = None, mixture: Gaussians | None = None
-    ) -> Scorer:
-        mixture = mixture or self._mixture()
-        beside = float(abs(mixture.means).max())
-        return Scorer(self._source(X, sample_weight, reset=False, beside=beside), mixture)
 
     def _criteria(self, X: Any, sample_weight: Any) -> Criteria:
         mixture = self._mixture()
         if self.reg_covar == "auto" and np.any(getattr(self, "degenerate_", False)):
             mixture = widened(mixture, self.degenerate_)
-        return self._scorer(X, sample_weight, mixture).criteria(self._structure)
+        scorer, structure = self._scorer(X, sample_weight, mixture), self._structure
+        criteria = scorer.criteria(structure)
+        if (held := self._held(mixture.space.d)) is None:
+            return criteria
+        count = criteria.n_parameters - held.n_parameters(structure, mixture.space.d)
+        classification = criteria.log_likelihood - (criteria.icl - criteria.bic) / 2
+        weight = scorer.source.total_weight
+        return Criteria.of(criteria.log_likelihood, classification, count, weight)

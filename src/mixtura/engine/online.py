@@ -1,0 +1,96 @@
+"""Stepwise EM (Cappé and Moulines 2009): a mixture that learns from one batch after another.
+
+An M-step sees the batch's moments and those of the rows before it, for which the mixture itself
+stands in. Those were shared out by older parameters, so they fade.
+"""
+
+import functools
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from mixtura.arrays import Array, Block
+from mixtura.kernels.table import WEIGHT
+from mixtura.models.parameters import Gaussians, covariances_in, variances_in
+from mixtura.sources.base import Source
+from mixtura.sources.memory import MemorySource
+
+from .densities import Scorer, Survey
+from .mixture import MixtureFit, MixturePlan
+from .mixture_search import sample_size
+
+#: The t-th row counts as t^(FADING - 1), whatever the batches. That keeps 7/16 of the information.
+FADING = 4
+
+#: A stream's first rows are kept and fitted afresh, up to this many times a search's sample.
+OPENING = 4
+
+
+class Stream(NamedTuple):
+    """What a mixture remembers of its rows, besides its parameters."""
+
+    survey: Survey
+    weight: float
+    n_rows: int
+    opening: tuple[Block, ...] = ()  # all the rows so far, while they are too few to settle on
+    n_fitted: int = 0  # of those, the ones that the last fresh fit had
+
+
+def learn(
+    plan: MixturePlan,
+    source: Source,
+    mixture: Gaussians | None,
+    stream: Stream | None,
+    rng: np.random.Generator,
+) -> tuple[MixtureFit, Stream]:
+    """One more batch. An optimum chosen on a small first batch would never be left."""
+    if stream is None or mixture is None:
+        return _afresh(plan, source, rng)
+    n_rows = stream.n_rows + source.n_weighted_rows
+    opening = (*stream.opening, _copy(source)) if stream.opening else ()
+    if opening and n_rows >= 2 * stream.n_fitted:
+        X, weights = (np.concatenate(part) for part in [*zip(*opening, strict=True)][:2])
+        gaps = bool(np.isnan(X).any())
+        fit, stream = _afresh(plan, MemorySource(X, weights, source.n_threads, gaps), rng)
+        return fit._replace(labels=fit.labels[-source.shape[0] :]), stream
+
+    weight, added = stream.weight + source.total_weight, source.total_weight
+    remembered = added / np.expm1(FADING * np.log1p(added / stream.weight))
+    model = plan.model(source, stream.survey)
+    rules = model.rules._replace(total_weight=added + remembered)
+    model = replace(model, rules=rules, row_weight=min(weight / n_rows, 1.0))
+    prepared = model.prepare(mixture)
+    statistics = source.map_reduce(functools.partial(model.summarize, prepared), model.cost(plan.k))
+    statistics.moments += remembered * _moments(mixture, prepared.table, rules.ridge)
+    new = model.update(prepared, statistics).successor
+    found, objectives = stream.survey, [statistics.log_likelihood / added, np.nan]
+    about_rows = Scorer(source, new).labels(), model.degenerate(new), (), found.noise_bounds
+    fit = MixtureFit(plan.structure, new, *about_rows, objectives, 1, False, found)
+    return fit, Stream(found, weight, n_rows, opening, stream.n_fitted)
+
+
+def _afresh(
+    plan: MixturePlan, source: Source, rng: np.random.Generator
+) -> tuple[MixtureFit, Stream]:
+    fit, n = plan.fit(source, rng), source.n_weighted_rows
+    assert fit.survey is not None
+    enough = n >= OPENING * sample_size(plan.model(source, fit.survey), plan.k)
+    return fit, Stream(fit.survey, source.total_weight, n, () if enough else (_copy(source),), n)
+
+
+def _copy(source: Source) -> Block:
+    """The caller may use its array again for the next batch."""
+    block = source.take(np.arange(source.shape[0]))
+    return Block(block.X, block.every_weight())
+
+
+def _moments(mixture: Gaussians, anchors: Array, ridge: float) -> Array:
+    """Those from which an M-step gives this mixture, for rows of total weight 1."""
+    space, moments = mixture.space, mixture.table.copy()
+    moments[:, : space.d] -= anchors[:, : space.d]
+    offsets = moments[:, None, : space.d]
+    covariances_in(moments, space)[:] += offsets * (offsets.mT if space.rows > 1 else offsets)
+    variances_in(moments, space)[:] -= ridge
+    moments[:, WEIGHT] = 1
+    return np.asarray(moments * mixture.weights[:, None])
