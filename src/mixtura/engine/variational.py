@@ -109,7 +109,8 @@ def _pruned(model: VariationalModel, source: Source, start: Gaussians, effort: f
 
         return finish(iterate(AcceleratedRun(model, source, k), mixture, stop, most)).state
 
-    best, failed = climb(start, SETTLING), set()
+    best = climb(start, SETTLING)
+    failed: set[tuple[int, int]] = set()
     while len(failed) < effort * (2 + k / 8):
         pairs = _cheapest_pairs(model, best.successor)
         if (pair := next((pair for pair in pairs if pair not in failed), None)) is None:

@@ -25,7 +25,7 @@ class Convertible(Estimator):
             )
         check_is_fitted(fitted)
         ours = cls(**copy.deepcopy(fitted.get_params(deep=False)))
-        vars(ours).update(_learned(fitted))
+        ours.__dict__.update(_learned(fitted))
         return ours
 
     def to_sklearn(self) -> Any:

@@ -235,7 +235,8 @@ class GaussianMixture(Mixture):
             last = getattr(self, "lower_bound_", np.inf)
             given = Given(resume.weights, resume.means, resume.covariances, None, last)
         algorithm = self._choice("algorithm", ("auto", "em", "hard"))
-        settings = self._settings(given) | {"algorithm": algorithm, "noise": bool(self.noise)}
+        settings = self._settings(given)
+        settings.update(algorithm=algorithm, noise=bool(self.noise))
         k, (n, d) = self.n_components, source.shape
         known, held = UNKNOWN if known is None else checked_known(known, k, n), self._held(d)
         if held is None and not len(known):
