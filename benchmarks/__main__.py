@@ -20,7 +20,7 @@ from benchmarks.race import OURS, Case, Result, blank, race
 from benchmarks.suites import all_cases
 from benchmarks.suites.random_shapes import random_cases
 
-CONTESTANTS = [OURS, "scikit-learn", "oneDAL", "faiss", "SuperKMeans"]
+CONTESTANTS = [OURS, "scikit-learn", "oneDAL", "faiss", "SuperKMeans", "bkmeans", "mclust"]
 
 
 def parse() -> argparse.Namespace:

@@ -1,8 +1,11 @@
-"""The rows that the benchmark clusters: seeded synthetic tables and three real data sets."""
+"""The rows that the benchmark clusters: seeded synthetic tables and real data sets."""
 
 import gzip
+import json
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import lru_cache
+from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +15,7 @@ from numpy.typing import NDArray
 Array = NDArray[Any]
 
 CACHE = Path.home() / ".cache" / "mixtura-benchmarks"
+SHARED = Path(__file__).parents[2] / "shared" / "data"
 FASHION = Path("/usr/share/datasets/fashion-mnist/train-images-idx3-ubyte.gz")
 WORDNET = Path("/usr/share/wordnet/data.noun")
 ENCODER = "Xenova/all-MiniLM-L6-v2"
@@ -53,6 +57,17 @@ def start(shape: Shape) -> Array:
     return rng.permutation(np.unique(drawn, axis=0))[: shape.k]
 
 
+def reference(name: str, compute: Callable[[], Any]) -> Any:
+    """A slow result of scikit-learn's, which is computed once for each of its versions."""
+    path = CACHE / f"scikit-learn {version('scikit-learn')}" / f"{name}.json"
+    if not path.exists():
+        path.parent.mkdir(parents=True, exist_ok=True)
+        partial = path.with_suffix(".partial")
+        partial.write_text(json.dumps(compute()))
+        partial.replace(path)
+    return json.loads(path.read_text())
+
+
 def blobs(shape: Shape) -> Array:
     """k unit Gaussians of equal weight, in random order."""
     rng = np.random.default_rng(0)
@@ -77,6 +92,13 @@ def photograph() -> Array:
     from sklearn.datasets import load_sample_image
 
     return np.asarray(load_sample_image("china.jpg")).reshape(-1, 3)
+
+
+def digits() -> Array:
+    """scikit-learn's copy of the handwritten digits of Alpaydin and Kaynak."""
+    from sklearn.datasets import load_digits
+
+    return np.asarray(load_digits().data)
 
 
 def embeddings() -> Array:
@@ -120,4 +142,4 @@ def encode(texts: list[str]) -> Array:
     return np.asarray(vectors / np.linalg.norm(vectors, axis=1, keepdims=True))
 
 
-REAL = {"fashion": fashion, "photograph": photograph, "embeddings": embeddings}
+REAL = {"fashion": fashion, "photograph": photograph, "digits": digits, "embeddings": embeddings}

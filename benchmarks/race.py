@@ -29,11 +29,13 @@ class Work:
 
 @dataclass(frozen=True)
 class Entry:
-    """A contestant that is ready to start. Only `run` is timed; `work` inspects its result."""
+    """A contestant that is ready to start. Only `run` is timed; the others inspect its result."""
 
     run: Callable[[], Any]
     work: Callable[[Any], Work] = lambda _: Work()
     note: str = ""
+    quality: Callable[[Any], dict[str, float]] = lambda _: {}
+    clock: Callable[[Any], float] | None = None  # the seconds, for a program that times itself
 
 
 @dataclass(frozen=True)
@@ -45,6 +47,7 @@ class Case:
     entries: Mapping[str, Callable[[], Entry]]
     targets: Mapping[str, float] = field(default_factory=dict)  # least rival's time over ours
     limit: float | None = None  # most seconds
+    goals: Mapping[str, float] = field(default_factory=dict)  # most for each figure of our quality
     shape: Shape | None = None  # given for work in this process, whose memory is then measured
     flops: float = 0  # of the textbook algorithm, for each pass over the rows
     tolerance: float = 1e-3  # on the objective, relative
@@ -70,6 +73,8 @@ class Result:
     share: str = ""
     notes: list[str] = field(default_factory=list)
     faults: list[str] = field(default_factory=list)
+    goals: dict[str, float] = field(default_factory=dict)
+    quality: dict[str, dict[str, float]] = field(default_factory=dict)  # by contestant
 
     def ratio(self, rival: str = FASTEST) -> float | None:
         """How many times as long as Mixtura the rival took, if both ran."""
@@ -83,17 +88,20 @@ class Result:
         if OURS not in self.seconds:
             return "skipped"
         ratios = [(self.ratio(rival), target) for rival, target in self.targets.items()]
+        figures = self.quality.get(OURS, {})
         if (
             any(ratio is not None and ratio < target for ratio, target in ratios)
             or self.seconds[OURS] > (self.limit or math.inf)
+            or not all(value <= self.goals.get(name, math.inf) for name, value in figures.items())
             or (self.megabytes or 0) > (self.allowed_megabytes or math.inf)
         ):
             return "missed"
-        return "skipped" if any(ratio is None for ratio, _ in ratios) else "met"
+        judged = all(ratio is not None for ratio, _ in ratios) and set(self.goals) <= set(figures)
+        return "met" if judged else "skipped"
 
 
 def blank(case: Case) -> Result:
-    return Result(case.group, case.label, dict(case.targets), case.limit)
+    return Result(case.group, case.label, dict(case.targets), case.limit, goals=dict(case.goals))
 
 
 def race(case: Case, contestants: Collection[str] | None, rounds: int) -> Result:
@@ -107,11 +115,12 @@ def race(case: Case, contestants: Collection[str] | None, rounds: int) -> Result
             try:
                 seconds, outcome = timed(entry.run)
                 if name not in work:
-                    work[name] = entry.work(outcome)
+                    work[name], result.quality[name] = entry.work(outcome), entry.quality(outcome)
             except Exception as error:
                 record_failure(result, name, error)
                 del entries[name]
                 continue
+            seconds = entry.clock(outcome) if entry.clock else seconds
             result.seconds[name] = min(seconds, result.seconds.get(name, math.inf))
         entries = {name: entries[name] for name in entries if worth_repeating(name, result.seconds)}
         # Short calls are the noisiest, and cheap to repeat.

@@ -28,10 +28,28 @@ def memory(result: Result) -> str:
     return f"{result.megabytes:.0f} MB ({result.allowed_megabytes:.0f})"
 
 
+def qualities(result: Result) -> list[str]:
+    """Each contestant's figures, with our goals in brackets."""
+
+    def figure(name: str, value: float, ours: bool) -> str:
+        goal = f" (at most {result.goals[name]:g})" if ours and name in result.goals else ""
+        return f"{name} {value:.3g}{goal}"
+
+    return [
+        f"{who}: {', '.join(figure(*item, who == OURS) for item in figures.items())}"
+        for who, figures in result.quality.items()
+        if figures
+    ]
+
+
+def remarks(result: Result) -> list[str]:
+    return [*qualities(result), *result.faults, *result.notes]
+
+
 def lines(result: Result) -> str:
     times = ", ".join(f"{name} {duration(t)}" for name, t in result.seconds.items())
     figures = [times, *against_targets(result), memory(result), result.share]
-    details = [" | ".join(filter(None, figures)), *result.faults, *result.notes]
+    details = [" | ".join(filter(None, figures)), *remarks(result)]
     heading = f"{result.verdict:8} {result.group}: {result.label}"
     return f"\n{'':9}".join([heading, *filter(None, details)])
 
@@ -51,7 +69,7 @@ def markdown(machines: Mapping[str, Mapping[str, Any]], results: Sequence[Result
                 duration(result.seconds[OURS]) if OURS in result.seconds else "",
                 f"{rivals[0][1]} {duration(rivals[0][0])}" if rivals else "",
                 "; ".join(against_targets(result)),
-                "; ".join([result.verdict, *result.faults, *result.notes]).replace("|", r"\|"),
+                "; ".join([result.verdict, *remarks(result)]).replace("|", r"\|"),
                 memory(result),
                 result.share,
             ]

@@ -5,7 +5,7 @@ from functools import partial
 import numpy as np
 import pytest
 
-from benchmarks import report
+from benchmarks import data, report
 from benchmarks.data import Shape
 from benchmarks.race import FASTEST, OURS, Case, Entry, Result, Work, race
 from benchmarks.suites import all_cases, fit_kmeans, fit_mixture
@@ -44,7 +44,7 @@ def test_a_fit_that_stops_early_is_caught(fit):
 
 @pytest.mark.filterwarnings("ignore:Best performing")
 def test_the_objectives_are_those_of_scikit_learn():
-    X = fit_kmeans.data.load(SHAPE)
+    X = data.load(SHAPE)
     kmeans = fit_kmeans.estimator("sklearn.cluster", SHAPE, 3)
     assert kmeans.work(fit := kmeans.run()).objective == pytest.approx(fit.inertia_ / len(X))
     for structure in ("full", "diag"):
@@ -88,6 +88,26 @@ def test_too_much_memory_is_a_miss():
 )
 def test_every_target_counts(targets, limit, verdict):
     assert Result("", "", targets, limit, {OURS: 1, "fast": 3, "slow": 20}).verdict == verdict
+
+
+@pytest.mark.parametrize(("error", "verdict"), [(0.5, "met"), (0.6, "missed"), (np.nan, "missed")])
+def test_only_our_quality_is_held_to_the_goal(error, verdict):
+    def scoring(value):
+        return lambda: Entry(list, quality=lambda _: {"error": value})
+
+    result = run(scoring(error), scoring(9), goals={"error": 0.5})
+    assert result.verdict == verdict
+    assert report.qualities(result) == [f"mixtura: error {error} (at most 0.5)", "peer: error 9"]
+
+
+def test_a_program_may_time_itself():
+    assert run(doing(Work()), lambda: Entry(lambda: 7, clock=float)).seconds["peer"] == 7
+
+
+def test_a_reference_is_computed_once(tmp_path, monkeypatch):
+    monkeypatch.setattr(data, "CACHE", tmp_path)
+    values = iter([1.5, 2.5])
+    assert [data.reference("name", values.__next__) for _ in range(2)] == [1.5, 1.5]
 
 
 def test_publishing_again_keeps_the_prose(tmp_path):

@@ -69,6 +69,7 @@ CASES = [
     ten_times_the_rows("k-means", Shape("overlapping", 5_000_000, 8, 32, "float32")),
     ten_times_the_rows("full mixture", Shape("overlapping", 2_000_000, 4, 8)),
     missing_cells(Shape("overlapping", 200_000, 10, 8)),
+    missing_cells(Shape("overlapping", 50_000, 32, 4)),
     held_to_avx2(fit_kmeans.case(Shape("separated", 1_000_000, 2, 8), 20)),
     held_to_avx2(fit_kmeans.case(Shape("overlapping", 500_000, 16, 32), 20)),
     held_to_avx2(fit_kmeans.case(Shape("embeddings", 30_000, 384, 512, "float32"), 10)),
