@@ -141,3 +141,11 @@ def test_a_column_with_no_values_is_named(Estimator):
     with pytest.raises(ValueError, match="Column 1 has only missing values"):
         Estimator(2).fit(X)
     assert np.isfinite(Estimator(2, random_state=0).fit(overlapping()).impute(X)).all()
+
+
+@both_estimators
+def test_a_nearly_empty_column_is_not_an_empty_one(Estimator):
+    X, groups = blobs([[0, 0, 0], [14, 0, 0], [0, 14, 0]], 10_000)
+    X[:, 2] = np.nan
+    X[5:9, 2] = [1, 2, 3, 5]
+    assert naive.same_partition(Estimator(3, random_state=0).fit_predict(X), groups)

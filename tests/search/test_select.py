@@ -69,6 +69,13 @@ def test_one_group(model, scales):
         assert "one group" in choice.notes[0]
 
 
+@both_models
+def test_a_rare_group_is_not_one_group(model):
+    for seed in range(3):
+        rows, _ = blobs([[0, 0], [300, 300]], [40_000, 8], seed)
+        assert select(rows, range(1, 4), model).k == 2, seed
+
+
 def test_spikes_on_rounded_values_do_not_win():
     for seed in range(10):
         rows = np.round(np.random.default_rng(seed).normal(3, 0.25, (700, 1)), 1)
