@@ -1,7 +1,6 @@
 """What each cluster is like, from a sample of its rows and its exact size."""
 
 import re
-from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
@@ -14,7 +13,7 @@ from mixtura.arrays import Array
 #: A column sets a cluster apart from this many standard deviations of all the rows.
 NOTABLE = 0.35
 
-_MOST_TRAITS, _MOST_WORDS, _TYPICAL_ROWS = 5, 4, 3
+_MOST_TRAITS, _TYPICAL_ROWS = 5, 3
 _UNIT = re.compile(r"\s*[(\[][^()\[\]]*[)\]]$|_(mm|cm|m|km|mg|g|kg|s|ms|usd|eur|pct)$")
 _LENGTH = re.compile(r"(.+) length", re.IGNORECASE)
 
@@ -175,14 +174,12 @@ def _category_trait(name: str, own: Mapping[str, float], overall: Mapping[str, f
 
 
 def _names(found: Sequence[Profile]) -> list[str]:
-    """The two strongest traits, and more where clusters would share a name."""
+    """The two strongest traits, and a third that parts clusters that would share those."""
     if len(found) == 1:
         return ["all rows"]
-    lengths = [2] * len(found)
-    for _ in range(_MOST_WORDS - 1):
-        parts = [[t.phrase for t in it.traits[:n]] for it, n in zip(found, lengths, strict=True)]
-        uses = Counter(map(frozenset, parts))
-        repeated = [uses[frozenset(part)] > 1 for part in parts]
-        lengths = [n + again for n, again in zip(lengths, repeated, strict=True)]
-    names = [", ".join(part) or "near average" for part in parts]
-    return [f"{name} ({j})" if repeated[j] else name for j, name in enumerate(names)]
+    phrases, names = [[trait.phrase for trait in it.traits] for it in found], []
+    for own in phrases:
+        twins = [it for it in phrases if it is not own and set(it[:2]) == set(own[:2])]
+        apart = [phrase for phrase in own[2:] if not any(phrase in it for it in twins)]
+        names.append(", ".join(own[:2] + apart[: bool(twins)]) or "near average")
+    return [f"{name} ({j})" if names.count(name) > 1 else name for j, name in enumerate(names)]

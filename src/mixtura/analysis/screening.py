@@ -1,7 +1,8 @@
 """Telling gross errors from small real groups, before either can bend a fit.
 
-A row is suspect if a cell is far outside its column's bulk. It is cleared if it has company, unless
-the company is the work of one mistake: a code such as 999, or a slipped decimal point.
+A row far outside a column's bulk is an error unless it has company. So is any group that is the
+work of one mistake: a code such as 999, or a slipped decimal point. In a small table, where one row
+can bend a cluster, a row far from all the others is suspect as well.
 """
 
 import re
@@ -18,6 +19,9 @@ Unit: TypeAlias = Callable[[Array], Array]
 #: A cell is far beyond this many spreads from the middle of its bulk.
 FAR = 6.5
 
+#: Values are detached from the bulk by an empty stretch of this many spreads.
+GAP = 1.2
+
 #: Two rows are company within this share of their distance from the bulk, in every column.
 CLOSE = 0.4
 
@@ -26,6 +30,9 @@ CROWD = 200
 
 #: One mistake is in at most this share of the rows, unless it is a code made of nines.
 MOST_MISTAKEN = 0.1
+
+#: The most rows in which to look for isolated ones, and how many times the usual distance that is.
+PAIRED_ROWS, ISOLATED = 2500, 3.0
 
 _FEWEST_ROWS, _SAMPLE_ROWS = 8, 4096
 _NINES = re.compile(r"-?9{2,}(\.9+)?|-?9+\.9+")
@@ -41,16 +48,22 @@ class Bulk(NamedTuple):
 
     middles: Array
     spreads: Array  # infinite where the column gives no measure of distance
+    lows: Array  # in spreads from the middle, where the detached values begin
+    highs: Array
 
     @classmethod
     def of(cls, X: Array, units: Sequence[Unit]) -> Self:
         if len(X) > _SAMPLE_ROWS:
             X = X[np.random.default_rng(0).integers(len(X), size=_SAMPLE_ROWS)]
         ranges = [_inner_range(column, unit) for column, unit in zip(X.T, units, strict=True)]
-        return cls(*np.array(ranges).reshape(-1, 2).T)
+        return cls(*np.array(ranges).reshape(-1, 4).T)
+
+    def scale(self, X: Array) -> Array:
+        """In spreads from the middle, where missing values lie."""
+        return np.asarray(np.nan_to_num((X - self.middles) / self.spreads))
 
 
-def _inner_range(values: Array, unit: Unit) -> tuple[float, float]:
+def _inner_range(values: Array, unit: Unit) -> tuple[float, float, float, float]:
     ordered = np.sort(values[~np.isnan(values)])
     for end in (0, -1):
         if len(ordered) and _is_nines(unit(ordered[[end]])[0]):
@@ -59,47 +72,69 @@ def _inner_range(values: Array, unit: Unit) -> tuple[float, float]:
         for outer in (max(n // 10, 1), max(n // 100, 1)):  # the second if most values are one
             low, high = ordered[outer], ordered[-1 - outer]
             if high > low:  # few rows may understate the spread
-                return (low + high) / 2, (high - low) / 2.56 * (1 + 8 / n)
-    return 0.0, np.inf
+                middle, spread = (low + high) / 2, (high - low) / 2.56 * (1 + 8 / n)
+                z = (ordered - middle) / spread
+                return middle, spread, -_reach(-z[outer::-1]), _reach(z[-1 - outer :])
+    return 0.0, np.inf, -FAR, FAR
+
+
+def _reach(tail: Array) -> float:
+    """Just past the first gap in some rising values."""
+    return min(float(tail[np.argmax(np.diff(tail, append=np.inf) > GAP)]) + GAP, FAR)
 
 
 def _is_nines(value: float) -> bool:
     return bool(_NINES.fullmatch(f"{value:.10g}"))
 
 
-def far_rows(X: Array, bulk: Bulk, reach: float = FAR) -> Array:
-    """The positions of the rows with a cell so many spreads out."""
-    low, high = bulk.middles - reach * bulk.spreads, bulk.middles + reach * bulk.spreads
+def gross_errors(X: Array, units: Sequence[Unit], boldly: bool) -> Array:
+    """The positions of likely errors. `boldly` adds isolated rows, for a fit to confirm."""
+    bulk, errors = Bulk.of(X, units), np.empty(0, np.intp)
+    if len(_beyond(X, bulk, bulk.lows, bulk.highs)):
+        edge = FAR * (1 - CLOSE)  # a far row may have its company on this side of the limit
+        outer = _beyond(X, bulk, np.maximum(bulk.lows, -edge), np.minimum(bulk.highs, edge))
+        Z = bulk.scale(X[outer])
+        errors = outer[errors_among(Z, abs(Z).max(axis=1) > FAR, bulk, units, len(X))]
+    if boldly and units and len(X) <= PAIRED_ROWS:
+        rest = np.delete(np.arange(len(X)), errors)
+        isolated = _isolated(bulk.scale(X[rest]), ~np.isnan(X[rest]), least_group(len(X)))
+        errors = np.union1d(errors, rest[isolated])
+    return errors
+
+
+def _beyond(X: Array, bulk: Bulk, lows: Array, highs: Array) -> Array:
+    low, high = bulk.middles + lows * bulk.spreads, bulk.middles + highs * bulk.spreads
     return np.unique(np.flatnonzero((low > X) | (high < X)) // max(X.shape[1], 1))
 
 
-def gross_errors(X: Array, units: Sequence[Unit]) -> Array:
-    """The positions of the rows that their columns alone show to be errors."""
-    bulk = Bulk.of(X, units)
-    if not len(far_rows(X, bulk)):
-        return np.empty(0, np.intp)
-    outer = far_rows(X, bulk, FAR * (1 - CLOSE))  # a group may lie across the limit
-    Z = np.nan_to_num((X[outer] - bulk.middles) / bulk.spreads)
-    suspect = abs(Z).max(axis=1) > FAR
-    return np.asarray(outer[errors_among(Z, suspect, bulk, units, len(X))])
+def _isolated(Z: Array, observed: Array, least: int) -> Array:
+    """Which rows are much further from a group than their neighbours are (Breunig et al. 2000)."""
+    complete = np.flatnonzero(observed.all(axis=1))
+    if len(complete) < max(4 * least, len(Z) / 4):
+        return np.zeros(len(Z), bool)
+    Z = np.clip(Z, -1e4, 1e4)  # beyond that, the squares below would cancel
+    squares = observed @ (Z[complete] ** 2).T - 2 * Z @ Z[complete].T + (Z * Z).sum(axis=1)[:, None]
+    squares[complete, np.arange(len(complete))] = np.inf
+    nearest = np.argpartition(squares, least - 2, axis=1)[:, : least - 1]
+    radii = np.sqrt(np.maximum(np.take_along_axis(squares, nearest, axis=1).max(axis=1), 0))
+    return np.asarray(radii > np.maximum(ISOLATED * radii[complete[nearest]].min(axis=1), 1.5))
 
 
-def errors_among(Z: Array, suspect: Array, bulk: Bulk, units: Sequence[Unit], n: int) -> Array:
-    """Which suspects are errors. `Z` has some of n rows, in spreads from the bulk's middle."""
-    mistaken, worst = np.zeros(len(Z), bool), abs(Z).argmax(axis=1)
-    for column in np.unique(worst[suspect]):
+def errors_among(Z: Array, far: Array, bulk: Bulk, units: Sequence[Unit], n: int) -> Array:
+    """Which are mistaken, or `far` and lonely. `Z` has some of n rows, from `bulk.scale`."""
+    mistaken, detached = np.zeros(len(Z), bool), (bulk.lows > Z) | (bulk.highs < Z)
+    for column in np.flatnonzero(detached.any(axis=0)).tolist():
 
         def unit(z: Array, column: int = column) -> Array:
             return units[column](z * bulk.spreads[column] + bulk.middles[column])
 
-        mistaken |= suspect & _codes(Z[:, column], unit, n)
         for side in (-1, 1):
-            rows = np.flatnonzero(
-                suspect & ~mistaken & (worst == column) & (Z[:, column] * side > 0)
-            )
-            mistaken[rows] = _slips(Z[rows], column, unit, n)
+            rows = np.flatnonzero(detached[:, column] & (Z[:, column] * side > 0))
+            codes = _codes(Z[rows, column], unit, n)
+            mistaken[rows] |= codes
+            mistaken[rows[~codes]] |= _slips(Z[rows[~codes]], column, unit, n)
     errors, rest = mistaken.copy(), np.flatnonzero(~mistaken)
-    errors[rest] = _lonely(Z[rest], suspect[rest], least_group(n))
+    errors[rest] = _lonely(Z[rest], far[rest], least_group(n))
     return errors
 
 
@@ -108,9 +143,7 @@ def _codes(z: Array, unit: Unit, n: int) -> Array:
     values, counts = np.unique(z, return_counts=True)
     around = np.r_[0, np.cumsum(counts)]
     near = around[np.searchsorted(values, values + 1)] - around[np.searchsorted(values, values - 1)]
-    spikes = np.flatnonzero(
-        (counts > 1) & (counts > 0.8 * near) & (abs(values) > FAR * (1 - CLOSE))
-    )
+    spikes = np.flatnonzero((counts > 1) & (counts > 0.8 * near))
     rare = counts <= MOST_MISTAKEN * n
     return np.isin(z, [values[i] for i in spikes if rare[i] or _is_nines(unit(values[[i]])[0])])
 

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from mixtura.workflow.result import Result
 
 K = Annotated[
-    str | None, Option("-k", metavar="N|A..B", help="Clusters, or a range. [default: 1..10]")
+    str | None, Option("-k", metavar="N|A..B", help="Clusters, or a range. [default: chosen]")
 ]
 Weights = Annotated[str | None, Option(metavar="COLUMN", help="How many rows each row stands for.")]
 Roles = Annotated[

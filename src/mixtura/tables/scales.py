@@ -51,6 +51,9 @@ def needs_log(values: Floats) -> bool:
         1, len(ordered) / 1e3
     ):
         return False
+    top = len(positive) * 4 // 5
+    if len(jumps := np.flatnonzero(positive[top + 1 :] / 1.8 > positive[top:-1])):
+        positive = positive[: top + jumps[0] + 1]  # typos and codes are no tail
     low, high = _inner_range(positive)
     if high < 4 * low:  # over a narrow range the logarithm is nearly a straight line
         return False

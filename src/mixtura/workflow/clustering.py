@@ -6,11 +6,12 @@ from typing import Any
 
 import numpy as np
 
+from mixtura.arrays import Array
 from mixtura.engine.mixture import MixtureFit
 from mixtura.tables import Table, assign_roles, read_table
 
 from .describing import describe_clusters
-from .fitting import Fitted, Progress
+from .fitting import DISTINCT, Fitted, Progress
 from .options import Options
 from .result import Result
 from .safeguard import guarded_fit
@@ -36,8 +37,8 @@ def cluster(
     data : path, pandas, Polars or Arrow table, or NumPy array
         It may have gaps, text, identifiers and typos.
     k : int or range, optional
-        The number of clusters, or those to choose among: by default 1 to 10. A mixture chooses k
-        and its covariance structure by ICL, and k-means chooses k by the silhouette.
+        The number of clusters, or those to choose among: by default 1 to 9, and more if that is too
+        few. A mixture chooses k and its covariance structure by ICL; k-means uses the silhouette.
     model : {"mixture", "kmeans"}
     columns, exclude : names, optional
         Fit exactly these, or never these. By default the measurements are fitted.
@@ -80,19 +81,24 @@ def cluster_table(table: Table, options: Options, progress: Progress = lambda *_
     _, _, weights, kept = fitted.data
     left_out = ~kept & (fitted.assignment.labels >= 0)
     set_aside = np.flatnonzero(left_out if weights is None else left_out & (weights > 0))
-    notes = [*table.notes, *(fitted.selection.notes if fitted.selection else ())]
-    if len(set_aside):
-        shown = ", ".join(map(str, table.row_numbers[set_aside[:8]])) + ", ..." * (
-            len(set_aside) > 8
-        )
-        notes.append(
-            f"{count(len(set_aside), 'row')} with extreme values had no say in the fit ({shown}). "
-            "Each still has a cluster, and a small outlier_p."
-        )
     about_rows = *fitted.assignment, tuple(_concerns(fitted))
-    return Result(
-        model, table, *about_rows, profiles, roles, set_aside, tuple(notes), options, fitted
-    )
+    notes = (*table.notes, *_notes(fitted, table.row_numbers[set_aside]))
+    return Result(model, table, *about_rows, profiles, roles, set_aside, notes, options, fitted)
+
+
+def _notes(fitted: Fitted, set_aside: Array) -> Iterator[str]:
+    if selection := fitted.selection:
+        # Every criterion's choice is shown beside the result.
+        yield from (note for note in selection.notes if "disagree" not in note)
+        ks, confidence = selection.table["k"], np.nanmean(fitted.assignment.confidence)
+        if ks.n_unique() > 2 and fitted.model.k == ks.max() and confidence < DISTINCT:
+            yield (
+                "These clusters overlap, so they may be slices of one irregular cloud and not "
+                "natural groups. If you need segments, set k to a number that you can use."
+            )
+    if len(set_aside):
+        shown = ", ".join(map(str, set_aside[:8])) + ", ..." * (len(set_aside) > 8)
+        yield f"Labelled, but kept out of the fit as extreme: {count(len(set_aside), 'row')} ({shown})."
 
 
 def _concerns(fitted: Fitted) -> Iterator[str]:

@@ -73,9 +73,9 @@ def describe_clusters(
 
 
 def _tidy_labels(table: Table, name: str) -> pl.Series | None:
-    """A column in one spelling for each value, or None if it has too many values or just one."""
+    """A column in one spelling for each value, or None if its shares would say little."""
     cells = table.labels(name)
-    if cells.n_unique() > 3 * MOST_LEVELS:
+    if cells.n_unique() > 3 * MOST_LEVELS or 2 * cells.null_count() > len(cells):
         return None
     category = Category.learn(name, cells)
     few = 1 < len(category.levels) <= min(MOST_LEVELS, len(table) / 2)

@@ -26,6 +26,9 @@ from .options import Options
 #: Told what is being done, and what share of that is finished if it is known.
 Progress: TypeAlias = Callable[[str, float | None], object]
 
+#: Clusters are distinct from this mean confidence.
+DISTINCT = 0.98
+
 _CALIBRATION_ROWS = 2**16
 
 
@@ -46,6 +49,8 @@ class Data(NamedTuple):
 
     def without(self, errors: Array, table: Table, roles: Sequence[ColumnRole]) -> "Data":
         """With more rows set aside, which then have no say in the columns' scales either."""
+        if not len(errors):
+            return self
         kept = self.kept.copy()
         kept[errors] = False
         preparation = Preparation.learn(table, roles, kept)
@@ -62,8 +67,19 @@ class Fitted(NamedTuple):
 
 
 def fit(data: Data, options: Options, progress: Progress) -> Fitted:
-    source, rng = data.source(), np.random.default_rng(options.seed)
-    ks, selection = options.candidates(source.shape[0]), None
+    """With no k given, the range widens for as long as its largest k gives distinct clusters."""
+    source = data.source()
+    for ks in options.candidates(source.shape[0]):
+        fitted = _fit_among(ks, data, source, options, progress)
+        if fitted.model.k < max(ks) or np.nanmean(fitted.assignment.confidence) < DISTINCT:
+            break
+    return fitted
+
+
+def _fit_among(
+    ks: Sequence[int], data: Data, source: MemorySource, options: Options, progress: Progress
+) -> Fitted:
+    rng, selection = np.random.default_rng(options.seed), None
 
     def comparing(share: float) -> None:
         progress("Comparing models", share)
@@ -81,8 +97,10 @@ def fit(data: Data, options: Options, progress: Progress) -> Fitted:
     plan = selection.plan if selection else KMeansPlan(int(ks[0]))
     found = selection.fit if selection else plan.fit(source, rng, observer)
     progress("Labelling the rows", None)
-    describe = _mixture_model if isinstance(found, MixtureFit) else _kmeans_model
-    model = describe(data.preparation, source, found, rng)  # type: ignore[arg-type]
+    if isinstance(found, MixtureFit):
+        model = _mixture_model(data.preparation, source, found, rng)
+    else:
+        model = _kmeans_model(data.preparation, source, found)
     return Fitted(data, model, model.assign(data.rows), selection, plan, found)
 
 
@@ -103,9 +121,7 @@ def _mixture_model(
     return Model(preparation, found.structure, mixture, calibration, _numbered(len(mixture.table)))
 
 
-def _kmeans_model(
-    preparation: Preparation, source: MemorySource, found: KMeansFit, rng: np.random.Generator
-) -> Model:
+def _kmeans_model(preparation: Preparation, source: MemorySource, found: KMeansFit) -> Model:
     """k-means has no distribution to draw from, so its own rows calibrate it."""
     (k, d), structure = found.means.shape, _richest_structure(found)
     model = survey(source, None, structure.full).model(source, structure)

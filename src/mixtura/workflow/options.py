@@ -10,8 +10,8 @@ from typing import Any
 MOST_CLUSTERS = {"mixture": 100, "kmeans": 1000}
 MOST_COMPARED = 50
 
-#: With no k given, the choice is among 1 to this many.
-DEFAULT_MOST = 10
+#: With no k given, the choice is in the first range, and in the next if its end is reached.
+DEFAULT_RANGES = range(1, 10), range(8, 19), range(17, 33)
 
 
 @dataclass(frozen=True)
@@ -41,9 +41,12 @@ class Options:
         if max(self.k) > (most := MOST_CLUSTERS[self.model]):
             raise ValueError(f"k is {max(self.k):,}; the limit for {self.model} is {most:,}.")
 
-    def candidates(self, n_rows: int) -> Sequence[int]:
-        """By default, no more clusters than could have three rows each."""
-        return self.k or range(1, max(min(DEFAULT_MOST, n_rows // 3), 1) + 1)
+    def candidates(self, n_rows: int) -> list[Sequence[int]]:
+        """The ranges of k to try in turn. By default, clusters could have three rows each."""
+        if self.k:
+            return [self.k]
+        stop = max(n_rows // 3, 1) + 1
+        return [range(it.start, min(it.stop, stop)) for it in DEFAULT_RANGES if it.start < stop]
 
     def command(self, file: str) -> str:
         """The shell command that gives the same result."""

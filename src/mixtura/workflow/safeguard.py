@@ -13,8 +13,10 @@ from .fitting import Data, Fitted, Progress, fit
 from .model import has_values, rows_of
 from .options import Options
 
-#: The chance that a table drawn from the model has a row that is taken for an error.
-FALSE_ALARM = 1e-5
+#: A row of n is suspect if its outlier_p is below the first over n. Once it is left out of the
+#: fit, which makes it look stranger, it stays out only if it, or most other suspects, are below
+#: the second over n.
+SUSPECT, CONDEMNED = 1e-3, 1e-8
 
 #: In a cluster of up to so many rows, a few errors can hide each other by stretching it.
 SMALL_CLUSTER = 2000
@@ -22,6 +24,34 @@ SMALL_CLUSTER = 2000
 
 def screened(table: Table, roles: Sequence[ColumnRole], k: int) -> Data:
     """Prepare a table for k clusters, without empty rows and those that single columns condemn."""
+    whole = _whole(table, roles, k)
+    return whole.without(_evident_errors(whole, k, boldly=False), table, roles)
+
+
+def guarded_fit(
+    table: Table, roles: Sequence[ColumnRole], options: Options, progress: Progress
+) -> Fitted:
+    """Fit without what single columns condemn, and again if the clusters tell another story."""
+    k = min(options.k or [1])
+    whole = _whole(table, roles, k)
+    n, fits = int(whole.kept.sum()), dict[bytes, Fitted]()
+
+    def fit_without(errors: Array) -> Fitted:
+        if (key := errors.tobytes()) not in fits:
+            fits[key] = fit(whole.without(errors, table, roles), options, progress)
+        return fits[key]
+
+    errors = _evident_errors(whole, k, boldly=True)
+    if _can_spare(whole, more := np.union1d(errors, _suspects(fit_without(errors))), k):
+        errors = more
+    outlier_p = fit_without(errors).assignment.outlier_p[errors]
+    is_dirty = (outlier_p < CONDEMNED / n).sum() > len(errors) / 2
+    condemned = errors[outlier_p < (SUSPECT if is_dirty else CONDEMNED) / n]
+    # Among very many rows, the few that were wrongly suspected are not missed.
+    return fit_without(condemned if len(errors) - len(condemned) > n / 10_000 else errors)
+
+
+def _whole(table: Table, roles: Sequence[ColumnRole], k: int) -> Data:
     preparation, weights = Preparation.learn(table, roles), row_weights(table, roles)
     rows = rows_of(preparation.transform(table))
     kept = has_values(rows) if weights is None else has_values(rows) & (weights > 0)
@@ -30,30 +60,16 @@ def screened(table: Table, roles: Sequence[ColumnRole], k: int) -> Data:
             f"k is {k}, which is more than the {kept.sum():,} rows with values in {table.origin}. "
             "Ask for fewer clusters."
         )
-    data, units = Data(preparation, rows, weights, kept), _units(preparation)
-    X = rows[:, : len(units)]
-    errors = np.flatnonzero(kept)[screening.gross_errors(X if kept.all() else X[kept], units)]
-    return data.without(errors, table, roles) if _can_spare(data, errors, k) else data
+    return Data(preparation, rows, weights, kept)
 
 
-def guarded_fit(
-    table: Table, roles: Sequence[ColumnRole], options: Options, progress: Progress
-) -> Fitted:
-    """Fit, and again without any errors that only the clusters reveal.
-
-    A suspect stays out only if the fit without it finds it all but impossible.
-    """
-    k = min(options.k or [1])
-    data = screened(table, roles, k)
-    first = fit(data, options, progress)
-    suspects = _suspects(first)
-    if not _can_spare(data, suspects, k):
-        return first
-    second = fit(data.without(suspects, table, roles), options, progress)
-    errors = suspects[second.assignment.outlier_p[suspects] < FALSE_ALARM / data.kept.sum()]
-    if len(errors) == len(suspects):
-        return second
-    return fit(data.without(errors, table, roles), options, progress) if len(errors) else first
+def _evident_errors(data: Data, k: int, boldly: bool) -> Array:
+    units, kept = _units(data.preparation), data.kept
+    X = data.rows[:, : len(units)]
+    errors = np.flatnonzero(kept)[
+        screening.gross_errors(X if kept.all() else X[kept], units, boldly)
+    ]
+    return errors if _can_spare(data, errors, k) else errors[:0]
 
 
 def _units(preparation: Preparation) -> list[screening.Unit]:
@@ -74,17 +90,17 @@ def _suspects(fitted: Fitted) -> Array:
     units, n, k = _units(data.preparation), int(data.kept.sum()), fitted.model.k
     labels, found = np.where(data.kept, labels, -1), [np.empty(0, np.intp)]
     sizes = np.bincount(labels + 1, minlength=k + 1)[1:]
-    unlikely, least = outlier_p < 100 * FALSE_ALARM / n, screening.least_group(n)
+    unlikely, least = outlier_p < SUSPECT / n, screening.least_group(n)
     has_strays = np.bincount(labels[unlikely] + 1, minlength=k + 1)[1:] > 0
-    # With nearly as many clusters as rows, small ones are what was asked for.
     for cluster in np.flatnonzero((sizes <= SMALL_CLUSTER) | has_strays) if units else ():
         members = np.flatnonzero(labels == cluster)
         if len(members) < least:
+            # With nearly as many clusters as rows, small ones are what was asked for.
             found += [members] if n >= 2 * least * k else []
             continue
         X = data.rows[members, : len(units)]
         bulk = Bulk.of(X, units)
-        Z = np.nan_to_num((X - bulk.middles) / bulk.spreads)
+        Z = bulk.scale(X)
         strays = unlikely[members] | (abs(Z).max(axis=1) > screening.FAR)
         errors = screening.errors_among(Z, strays, bulk, units, n) if strays.any() else strays
         # Errors that add under 5% to a variance change no cluster, and are not worth a second fit.

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 #: A row is uncertain below this confidence.
 SURE = 0.8
 
-_MOST_COLUMNS, _MOST_OTHERS = 12, 8
+_MOST_COLUMNS, _MOST_OTHERS, _LONGEST = 12, 8, 32
 
 
 class Sheet(NamedTuple):
@@ -141,10 +141,10 @@ def roles_sheet(result: "Result") -> Sheet:
         role = str(it.role) if it.fitted else f"{it.role}, not fitted"
         groups.setdefault((role, it.reason), []).append(it.name)
     lines = [
-        [", ".join(names[:20]) + f" and {len(names) - 20:,} more" * (len(names) > 20), *why]
+        [*why, ", ".join(names[:20]) + f" and {len(names) - 20:,} more" * (len(names) > 20)]
         for why, names in groups.items()
     ]
-    return Sheet("Columns", ["column", "role", "reason"], lines)
+    return Sheet("Columns", ["role", "reason", "columns"], lines)
 
 
 def notebook_html(result: "Result") -> str:
@@ -185,7 +185,11 @@ def _centre(it: Summary, is_log: bool) -> str:
     return f"{it.centre:z,.{places}f} ± {it.spread:,.{places}f}"
 
 
+def _cut(text: str) -> str:
+    return text if len(text) <= _LONGEST else f"{text[: _LONGEST - 3]}..."
+
+
 def _leading(shares: Mapping[str, float]) -> str:
     """The largest share, and the second if it is a fifth or more."""
     leaders = [it for i, it in enumerate(shares.items()) if i == 0 or (i == 1 and it[1] >= 0.2)]
-    return ", ".join(f"{level}: {percent(share)}" for level, share in leaders) or "-"
+    return ", ".join(f"{_cut(level)}: {percent(share)}" for level, share in leaders) or "-"

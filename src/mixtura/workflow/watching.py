@@ -17,7 +17,7 @@ def watch(
 ) -> tuple[plot.Animation, list[str]]:
     """The animation, and what it leaves out. Only measurements can be drawn."""
     roles = assign_roles(table, columns=options.columns, exclude=options.exclude, categorical=False)
-    (k,) = options.candidates(len(table))
+    (k,) = options.k or ()
     data = screened(table, roles, k)
     plan: KMeansPlan | MixturePlan = KMeansPlan(k, init)
     if options.model == "mixture":
