@@ -62,7 +62,8 @@ def test_profiles_against_a_group_by(make_table):
         mass = it.measurements["mass (g)"]
         assert it.size == len(rows)
         assert_allclose([mass.centre, mass.spread], [rows[:, 2].mean(), rows[:, 2].std(ddof=0)])
-        assert mass.low == pytest.approx(rows[:, 2].quantile(0.25), rel=0.005)
+        quartiles = np.quantile(rows[:, 2], [0.25, 0.75], method="inverted_cdf")
+        assert_allclose([mass.low, mass.high], quartiles)
         kind = next(iter(it.others["kind"]))
         assert it.others["kind"][kind] == pytest.approx((rows["kind"] == kind).mean())
         assert result.outlier_p[it.typical_rows[0] - 1] == rows["outlier_p"].max()

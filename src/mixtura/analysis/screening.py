@@ -162,7 +162,7 @@ def _slips(Z: Array, column: int, unit: Unit, n: int) -> Array:
             spread = Z[rows, column].std(ddof=1)
             elsewhere = np.median(others[rows].std(axis=0, ddof=1)) if others.size else 0
             slips |= rows & (spread > 2.5 if factor > 1 else spread < 0.25 * elsewhere)
-    return slips & (slips.sum() > 0.7 * len(Z))
+    return np.asarray(slips & (slips.sum() > 0.7 * len(Z)))
 
 
 def _lonely(Z: Array, suspect: Array, least: int) -> Array:

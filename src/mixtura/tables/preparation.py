@@ -74,7 +74,7 @@ class Preparation:
         """Learn each fitted column's levels, or its scale on the `kept` rows with their weights."""
         weights = row_weights(table, roles)
         if kept is not None:
-            weights = kept * (1.0 if weights is None else weights)
+            weights = kept.astype(np.float64) if weights is None else kept * weights
 
         def measure(role: ColumnRole) -> Measurement:
             log = role.role is Role.LOG_MEASUREMENT

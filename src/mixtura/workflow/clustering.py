@@ -98,7 +98,8 @@ def _notes(fitted: Fitted, set_aside: Array) -> Iterator[str]:
             )
     if len(set_aside):
         shown = ", ".join(map(str, set_aside[:8])) + ", ..." * (len(set_aside) > 8)
-        yield f"Labelled, but kept out of the fit as extreme: {count(len(set_aside), 'row')} ({shown})."
+        rows = count(len(set_aside), "row")
+        yield f"Labelled, but kept out of the fit as extreme: {rows} ({shown})."
 
 
 def _concerns(fitted: Fitted) -> Iterator[str]:

@@ -9,7 +9,7 @@ import polars as pl
 from mixtura.analysis.outliers import culprit
 from mixtura.analysis.profiles import Measured, Profile, Sample, profiles
 from mixtura.arrays import Array
-from mixtura.tables import Category, ColumnRole, Role, Table
+from mixtura.tables import Category, ColumnRole, Measurement, Role, Table
 from mixtura.tables.table import sample_rows
 
 from .fitting import Fitted
@@ -94,11 +94,12 @@ def describe_outliers(labelled: Labelled) -> tuple[Outlier, ...]:
     if not len(picks):
         return ()
     preparation, found = model.preparation, []
+    columns: list[Measurement | Category] = [*preparation.measurements, *preparation.categories]
     rows = rows_of(preparation.transform(table.take(picks)))
     for position, row in zip(picks.tolist(), rows, strict=True):
         cluster = int(labelled.labels[position])
         j, value = culprit(model.components, cluster, row)
-        column = (*preparation.measurements, *preparation.categories)[j]
+        column = columns[j]
         expected = (
             column.levels[int(value)]
             if isinstance(column, Category)

@@ -5,13 +5,14 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from mixtura.analysis.outliers import Calibration, scores
+from mixtura.analysis.outliers import Calibration, scorer, scores
 from mixtura.analysis.selection import Selection, select_kmeans, select_mixture
 from mixtura.arrays import Array
 from mixtura.engine.densities import survey
 from mixtura.engine.kmeans import KMeansFit, KMeansPlan
 from mixtura.engine.mixture import MixtureFit, MixturePlan
 from mixtura.engine.mixture_starts import partition_table
+from mixtura.engine.run import Run
 from mixtura.engine.step import Step
 from mixtura.models.covariance import STRUCTURES, Structure
 from mixtura.models.parameters import Gaussians, gaussians
@@ -29,7 +30,7 @@ Progress: TypeAlias = Callable[[str, float | None], object]
 #: Clusters are distinct from this mean confidence.
 DISTINCT = 0.98
 
-_CALIBRATION_ROWS = 2**16
+_CALIBRATION_ROWS, _SOFT_STEPS = 2**16, 3
 
 
 class Data(NamedTuple):
@@ -94,7 +95,9 @@ def _fit_among(
         selection = select_mixture(source, ks, None, "icl", base, rng, comparing, observer)
     elif len(ks) > 1:
         selection = select_kmeans(source, ks, "silhouette", KMeansPlan(1), rng, comparing, observer)
-    plan = selection.plan if selection else KMeansPlan(int(ks[0]))
+    # A small table can afford the many starts that tell two nearly equal optima apart.
+    starts = min(max(50_000 // (data.rows.size * int(ks[0])), 1), 10)
+    plan = selection.plan if selection else KMeansPlan(int(ks[0]), n_init=starts)
     found = selection.fit if selection else plan.fit(source, rng, observer)
     progress("Labelling the rows", None)
     if isinstance(found, MixtureFit):
@@ -126,10 +129,13 @@ def _kmeans_model(preparation: Preparation, source: MemorySource, found: KMeansF
     (k, d), structure = found.means.shape, _richest_structure(found)
     model = survey(source, None, structure.full).model(source, structure)
     table = partition_table(model, source, found.labels, k, found.means)
-    table[:, :d] = found.means
+    run = Run(model, source, k)
+    for _ in range(_SOFT_STEPS):  # hard borders cut the clusters' tails off, and gaps shrink them
+        table = run.evaluate(model.constrain(table), repair=False).successor.table
+        table[:, :d] = found.means
     shapes = _as_loaded(model.constrain(table))
-    picks = sample_rows(source.shape[0], _CALIBRATION_ROWS)
-    observed = scores(shapes, source.whole.X[picks], found.labels[picks])
+    rows = source.whole.X[sample_rows(source.shape[0], _CALIBRATION_ROWS)]
+    observed = scores(shapes, rows, scorer(rows, shapes).labels())
     calibration = Calibration.of(observed, least=0.02)
     variance = _boundary_variance(shapes)
     return Model(preparation, structure, shapes, calibration, _numbered(k), variance)

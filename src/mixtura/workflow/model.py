@@ -158,7 +158,9 @@ class Model:
             return found
         rows = rows if present.all() else rows[present]
         labels, confidence = self._most_probable(rows)
-        outlier_p = self.calibration.p_values(scores(self.components, rows, labels))
+        # The nearest centre may have a row that is ordinary for a broader cluster next to it.
+        homes = labels if self.kind == "mixture" else scorer(rows, self.components).labels()
+        outlier_p = self.calibration.p_values(scores(self.components, rows, homes))
         wild = self.wild_cells(rows)
         if wild.any():
             touched = np.flatnonzero(wild.any(axis=1))
