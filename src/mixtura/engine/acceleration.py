@@ -22,6 +22,7 @@ def new_memory(size: int) -> Memory:
 
 class AcceleratedRun(Run):
     model: GaussianModel
+    remembers = (*Run.remembers, "memory")
 
     def __init__(self, model: GaussianModel, source: Source, k: int) -> None:
         super().__init__(model, source, k)

@@ -1,10 +1,11 @@
 """The k-means model that suits a source, and what given centres say about its rows."""
 
 import functools
+from collections.abc import Callable
 
 import numpy as np
 
-from mixtura.arrays import Array, SparseRows
+from mixtura.arrays import Array, Block, Cost, SparseRows, dense, read_only
 from mixtura.models.base import State
 from mixtura.models.kmeans import Centres, KMeansModel
 from mixtura.models.screens import SAMPLE_ROWS, Screens, screens_pay
@@ -32,9 +33,35 @@ def as_centres(means: Array) -> Centres:
 
 def nearest_centres(source: Source, means: Array) -> Array:
     """(n,) Each row's cluster."""
+    return source.collect(*_labeller(source, means), np.int32)
+
+
+def nearest_in_block(source: Source, means: Array) -> Callable[[Block], Array]:
+    """What `nearest_centres` gives, for one block at a time."""
+    fill, _ = _labeller(source, means)
+
+    def nearest(block: Block) -> Array:
+        fill(block, labels := np.empty(len(block.X), np.int32))
+        return labels
+
+    return nearest
+
+
+def filled_from_centres(source: Source, means: Array) -> Array:
+    """(n, d) The rows, in which each missing value is that of the nearest centre."""
+    nearest = nearest_in_block(source, means)
+
+    def fill(block: Block, out: Array) -> None:
+        rows = dense(block.X)
+        out[:] = np.where(np.isnan(rows), means[nearest(block)], rows)
+
+    cost = kmeans_model(source).cost(len(means))
+    return source.collect(fill, cost, np.result_type(source.dtype, means), source.shape[1])
+
+
+def _labeller(source: Source, means: Array) -> tuple[Callable[[Block, Array], None], Cost]:
     model = kmeans_model(source, len(means), repeated=False)
-    fill = functools.partial(model.label, model.prepare(as_centres(means)))
-    return source.collect(fill, model.cost(len(means)), np.int32)
+    return functools.partial(model.label, model.prepare(as_centres(means))), model.cost(len(means))
 
 
 def centre_distances(source: Source, means: Array) -> Array:
@@ -44,12 +71,16 @@ def centre_distances(source: Source, means: Array) -> Array:
     return source.collect(fill, model.cost(4 * k)._replace(least_rows=1), source.dtype, k)
 
 
-def one_pass(source: Source, means: Array) -> State:
-    """The E-step on given centres, and the M-step from it."""
+def one_pass(source: Source, means: Array, weighted: bool = True) -> State:
+    """The E-step on given centres, and the M-step from it. A weight of zero always counts."""
     model = kmeans_model(source, len(means), repeated=False)
     prepared = model.prepare(as_centres(means))
-    tally = source.map_reduce(functools.partial(model.summarize, prepared), model.cost(len(means)))
-    return model.update(prepared, tally)
+
+    def summarize(block: Block) -> Array:
+        weights = block.weights if weighted else read_only(np.sign(block.weights))
+        return model.summarize(prepared, block._replace(weights=weights))
+
+    return model.update(prepared, source.map_reduce(summarize, model.cost(len(means))))
 
 
 def inertia(source: Source, means: Array) -> float:

@@ -1,16 +1,15 @@
 """The loop of every model: assign the rows (E), re-estimate the clusters (M), repeat."""
 
-import itertools
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple, TypeAlias
 
 from mixtura.models.base import State
 
+from .progress import Progress
+from .progress import Stop as Stop
 from .run import Run
 from .step import Step
 
-#: Says from the last two states whether a run has converged. It may remember earlier ones.
-Stop: TypeAlias = Callable[[State, State], bool]
 Observer: TypeAlias = Callable[[Step], object]
 
 
@@ -19,15 +18,15 @@ def iterate(run: Run, start: Any, stop: Stop, max_iter: int) -> Iterator[Step]:
 
     One pass over the data does an E-step and gathers the statistics of the next M-step.
     """
-    state, converged = run.evaluate(start), False
-    yield Step("start", 0, run, state)
-    for iteration in itertools.count(1):
-        yield Step("expectation", iteration, run, state, converged=converged)
-        if converged or iteration > max_iter:
+    at = run.progress = Progress(stop, max_iter, run.evaluate(start))
+    yield Step("start", 0, run, at.state)
+    while True:
+        yield Step("expectation", at.iteration, run, at.state, converged=at.converged)
+        if at.finished:
             return
-        previous, state = state, run.advance(state)
-        yield Step("maximization", iteration, run, state, previous)
-        converged = stop(previous, state) and not (state.repaired or previous.repaired)
+        previous, state = at.state, run.advance(at.state)
+        yield Step("maximization", at.iteration, run, state, previous)
+        at.move_to(state)
 
 
 class Outcome(NamedTuple):
@@ -40,10 +39,8 @@ class Outcome(NamedTuple):
 
 def finish(steps: Iterator[Step], observer: Observer | None = None) -> Outcome:
     """Run a loop to its end."""
-    objectives = []
     for step in steps:
         if observer:
             observer(step)
-        if step.phase == "expectation":
-            objectives.append(step.objective)
+    objectives = step.run.progress.objectives
     return Outcome(step.run, step.state, step.iteration - 1, step.converged, objectives)

@@ -10,8 +10,16 @@ from mixtura.arrays import Array
 from mixtura.models.base import Model, State
 from mixtura.sources.base import Source
 
+from .progress import Progress
+
 
 class Run:
+    #: Set by the loop.
+    progress: Progress
+
+    #: The attributes that later passes depend on, which a checkpoint must keep.
+    remembers: tuple[str, ...] = ("_repairs",)
+
     def __init__(self, model: Model, source: Source, k: int) -> None:
         self.model, self.source, self.cost = model, source, model.cost(k)
         self.row_state = model.row_state(source.shape[0], k) if source.keeps_row_state else ()
@@ -35,6 +43,10 @@ class Run:
     def advance(self, state: State) -> State:
         """Move to the next parameters."""
         return self.evaluate(state.successor)
+
+    def forget_rows(self) -> None:
+        """Do without row state, so that a pass depends on its parameters alone, to the last bit."""
+        self.row_state, self.last = (), None
 
     def labels(self, state: State, final: bool = False) -> Array:
         """`final` says that no pass will follow, so that they need not be copied."""

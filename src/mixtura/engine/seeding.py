@@ -1,12 +1,15 @@
 """Starting centres."""
 
+import functools
 from collections.abc import Callable
+from dataclasses import dataclass
 
 import numpy as np
 
-from mixtura.arrays import Array, Block, Cost, dense
+from mixtura.arrays import UNWEIGHTED, Array, Block, Cost, dense
+from mixtura.kernels.seeding import draw_rows
 from mixtura.sources.base import Source
-from mixtura.sources.memory import held
+from mixtura.sources.memory import MemorySource, held
 
 from .centres import group_means
 from .columns import filled
@@ -18,6 +21,13 @@ def seeding_sample(source: Source, k: int, rng: np.random.Generator) -> Sample:
     return coreset(source, max(4096, 8 * k), k, rng)
 
 
+def rows_to_seed(source: Source, k: int, rng: np.random.Generator) -> Array:
+    """For a user's own seeding: all the rows if they are in memory, and otherwise a sample."""
+    rows = source if isinstance(source, MemorySource) else seeding_sample(source, k, rng).source
+    X: Array = rows.whole.X
+    return X
+
+
 def first_rows(source: Source, k: int, rng: np.random.Generator) -> Array:
     return _as_centres(source, np.arange(k))
 
@@ -27,10 +37,33 @@ def random_indices(source: Source, count: int, rng: np.random.Generator) -> Arra
     n = source.shape[0]
     if source.total_weight == n == source.n_weighted_rows:
         return rng.choice(n, count, replace=False)
-    # The smallest of exponential draws over the weights (Efraimidis and Spirakis 2006).
-    weights = np.concatenate(list(source.map(Block.every_weight, Cost(0))))
-    with np.errstate(divide="ignore"):
-        return np.argsort(rng.exponential(size=n) / weights)[:count]
+    draw = functools.partial(_earliest, count, int(rng.integers(2**62)))
+    return source.map_reduce(draw, Cost(30)).rows
+
+
+@dataclass
+class _Earliest:
+    """The rows with the least exponential draws over their weights (Efraimidis, Spirakis 2006)."""
+
+    count: int
+    rows: Array
+    times: Array
+
+    def __post_init__(self) -> None:
+        order = np.argsort(self.times, kind="stable")[: self.count]
+        self.rows, self.times = self.rows[order], self.times[order]
+
+    def __iadd__(self, other: "_Earliest") -> "_Earliest":
+        rows, times = np.append(self.rows, other.rows), np.append(self.times, other.times)
+        return _Earliest(self.count, rows, times)
+
+
+def _earliest(count: int, seed: int, block: Block) -> _Earliest:
+    n = len(block.X)
+    rows, luck = np.empty(n, np.intp), np.empty(n)
+    draw_rows(np.zeros(n), UNWEIGHTED, seed + block.start, 1.0, 0.0, rows, luck)
+    with np.errstate(divide="ignore", over="ignore"):
+        return _Earliest(count, rows + block.start, -np.log(luck) / block.every_weight())
 
 
 def random_rows(source: Source, k: int, rng: np.random.Generator) -> Array:

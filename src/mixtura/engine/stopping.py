@@ -8,7 +8,6 @@ import numpy as np
 from mixtura.models.base import State
 from mixtura.models.kmeans import sums_of_squares
 from mixtura.sources.base import Source
-from mixtura.sources.memory import MemorySource, held
 
 from .centres import one_pass
 from .loop import Stop
@@ -27,25 +26,27 @@ def centres_rule(tol: Tolerance, source: Source) -> Stop:
         return settled(CENTRE_TOLERANCE)
     if tol == 0:
         return settled(0.0)
+    return SmallShift(tol, source)
 
-    limit = None
 
-    def small_shift(previous: State, state: State) -> bool:
-        nonlocal limit
-        if limit is None:
-            limit = tol * _mean_variance(source, state)
+class SmallShift:
+    """The centres' squared moves add up to at most `tol` times the columns' mean variance."""
+
+    def __init__(self, tol: float, source: Source) -> None:
+        self._tol, self._source, self._variance = tol, source, math.nan
+
+    def __call__(self, previous: State, state: State) -> bool:
+        if math.isnan(self._variance):
+            self._variance = _mean_variance(self._source, state)
         shift = state.parameters.means - previous.parameters.means
-        return bool(np.einsum("ij,ij", shift, shift) <= limit)
-
-    return small_shift
+        return bool(np.einsum("ij,ij", shift, shift) <= self._tol * self._variance)
 
 
 def _mean_variance(source: Source, state: State) -> float:
     """Of the columns. As in scikit-learn, weights do not count, except a weight of zero."""
-    if isinstance(source, MemorySource) and len(source.whole.weights):
-        source = held(source, source.whole.X, np.sign(source.whole.weights))
-        state = one_pass(source, state.parameters.means[:1])
-    return sums_of_squares(state).total / source.total_weight / source.shape[1]
+    if len(source.take(np.arange(1)).weights):
+        state = one_pass(source, state.parameters.means[:1], weighted=False)
+    return sums_of_squares(state).total / source.n_weighted_rows / source.shape[1]
 
 
 def mixture_rule(tol: Tolerance, before: float, accelerated: bool, n: float) -> Stop:

@@ -13,8 +13,11 @@ from sklearn.utils.validation import validate_data
 
 from mixtura.engine.loop import Observer
 from mixtura.engine.step import Step
+from mixtura.sources.base import Source
 from mixtura.sources.checks import checked_source
-from mixtura.sources.memory import MemorySource
+from mixtura.sources.pool import thread_count
+
+from .large import large_source, stand_in
 
 
 class Estimator(BaseEstimator):  # type: ignore[misc]
@@ -23,7 +26,13 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
 
     def _source(
         self, X: Any, sample_weight: Any = None, *, reset: bool, beside: float = 0.0
-    ) -> MemorySource:
+    ) -> Source:
+        if self.n_jobs is not None:
+            self._number("n_jobs", -(2**31), whole=True)
+        if large := large_source(X, sample_weight, thread_count(self.n_jobs), reused=reset):
+            source, columns = large
+            validate_data(self, stand_in(source, columns), reset=reset, skip_check_array=True)
+            return source.checked(columns, beside)
         sparse = "csr" if self.__sklearn_tags__().input_tags.sparse else False
         X = validate_data(
             self,
@@ -34,8 +43,6 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
             order="C",
             ensure_all_finite=False,
         )
-        if self.n_jobs is not None:
-            self._number("n_jobs", -(2**31), whole=True)
         names = getattr(self, "feature_names_in_", None)
         return checked_source(X, sample_weight, self.n_jobs, names=names, beside=beside)
 
@@ -61,6 +68,20 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
                 print(f"Iteration {step.iteration}, objective {step.objective:.10g}{outcome}")
 
         return report if self.verbose else None
+
+    def _checkpointed(
+        self, observer: Observer | None, path: Any, source: Source, plan: Any
+    ) -> Observer | None:
+        """The same observer, which also keeps a checkpoint if there is a path for one."""
+        if path is None:
+            return observer
+        from mixtura.checkpoint import Checkpoint
+
+        given = {name: getattr(plan, name, None) for name in ("given", "known")}
+        settings = {"model": type(self)} | self.get_params() | given
+        for name in ("n_jobs", "verbose", "verbose_interval"):
+            settings.pop(name, None)
+        return Checkpoint(path, source, settings, observer)
 
     def _warn_unless(self, converged: bool, max_iter: int) -> None:
         if not converged and max_iter:

@@ -10,17 +10,17 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_array
 from sklearn.utils.validation import check_is_fitted
 
-from mixtura.arrays import Array, SparseRows, dense
-from mixtura.engine.centres import centre_distances, inertia, nearest_centres
+from mixtura.arrays import Array, dense
+from mixtura.engine.centres import centre_distances, filled_from_centres, inertia, nearest_centres
 from mixtura.engine.columns import filled
 from mixtura.engine.kmeans import KMeansFit, KMeansPlan
 from mixtura.engine.ordering import check_cluster_count
 from mixtura.engine.plus_plus import plus_plus_rows
-from mixtura.engine.seeding import STARTS, seeding_sample
+from mixtura.engine.seeding import STARTS, rows_to_seed, seeding_sample
 from mixtura.engine.step import Step
 from mixtura.engine.stopping import Tolerance
+from mixtura.sources.base import Source
 from mixtura.sources.checks import checked_source
-from mixtura.sources.memory import MemorySource
 
 from .base import Estimator, checked_number, generator
 
@@ -108,10 +108,13 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Es
         self.algorithm = algorithm
         self.n_jobs = n_jobs
 
-    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
-        """Find the clusters. `y` is ignored."""
+    def fit(
+        self, X: Any, y: Any = None, sample_weight: Any = None, *, checkpoint: Any = None
+    ) -> Self:
+        """Find the clusters. `y` is ignored. A killed fit resumes from the file `checkpoint`."""
         source, plan = self._begin(X, sample_weight)
-        self._adopt(plan.fit(source, generator(self.random_state), self._observer()))
+        observer = self._checkpointed(self._observer(), checkpoint, source, plan)
+        self._adopt(plan.fit(source, generator(self.random_state), observer))
         if plan.tol == "auto" and plan.max_iter >= 300:
             self._warn_unless(self.converged_, plan.max_iter)
         return self
@@ -141,15 +144,13 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Es
 
     def impute(self, X: Any) -> Array:
         """A copy of X in which each missing value is that of the row's nearest centre."""
-        source = self._new_rows(X)
-        rows, labels = dense(source.whole.X), nearest_centres(source, self.cluster_centers_)
-        return np.where(np.isnan(rows), self.cluster_centers_[labels], rows)
+        return filled_from_centres(self._new_rows(X), self.cluster_centers_)
 
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
         """Minus the inertia of X."""
         return -inertia(self._new_rows(X, sample_weight), self.cluster_centers_)
 
-    def _begin(self, X: Any, sample_weight: Any) -> tuple[MemorySource, KMeansPlan]:
+    def _begin(self, X: Any, sample_weight: Any) -> tuple[Source, KMeansPlan]:
         k, init, beside = self._number("n_clusters", 1, whole=True), self.init, 0.0
         self._choice("algorithm", ("lloyd", "elkan", "auto"))
         if isinstance(init, str):
@@ -159,9 +160,9 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Es
             beside = float(abs(init).max())
         source = self._source(X, sample_weight, reset=True, beside=beside)
         if callable(init):
-            rows = X if isinstance(source.whole.X, SparseRows) else source.whole.X
 
             def init(rng: np.random.Generator) -> Any:
+                rows = X if source.stored_per_row is not None else rows_to_seed(source, k, rng)
                 return self.init(rows, k, random_state=np.random.RandomState(rng.integers(2**31)))
 
         n_init = self._number("n_init", 1, whole=True, auto=True)
@@ -177,7 +178,7 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Es
         for concern in fit.concerns():
             warnings.warn(concern, ConvergenceWarning, stacklevel=3)
 
-    def _new_rows(self, X: Any, sample_weight: Any = None) -> MemorySource:
+    def _new_rows(self, X: Any, sample_weight: Any = None) -> Source:
         check_is_fitted(self, "cluster_centers_")
         beside = float(abs(self.cluster_centers_).max())
         source = self._source(X, sample_weight, reset=False, beside=beside)

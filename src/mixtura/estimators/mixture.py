@@ -149,17 +149,19 @@ class GaussianMixture(Mixture):
         *,
         init_labels: Any = None,
         known_labels: Any = None,
+        checkpoint: Any = None,
     ) -> Self:
         """Estimate the mixture. `y` is ignored.
 
         `init_labels` starts with an M-step from that partition. Its distinct values, in sorted
         order, become the components. `known_labels` has each row's component, in which the row
-        stays throughout, or -1 where that is unknown.
+        stays throughout, or -1 where that is unknown. A killed fit resumes from the file
+        `checkpoint`.
         """
         resume = self.warm_start and hasattr(self, "means_") and init_labels is None
         last = self._mixture() if resume else None
         source, plan = self._begin(X, sample_weight, init_labels, last, known_labels)
-        self._adopt(fit := self._run(source, plan))
+        self._adopt(fit := self._run(source, plan, checkpoint))
         self._stream = fit.survey and Stream(
             fit.survey, source.total_weight, source.n_weighted_rows
         )

@@ -161,8 +161,9 @@ class Mixture(DensityMixin, Convertible):  # type: ignore[misc]
             "given": given,
         }
 
-    def _run(self, source: Source, plan: MixturePlan) -> MixtureFit:
+    def _run(self, source: Source, plan: MixturePlan, checkpoint: Any = None) -> MixtureFit:
         observer = self._observer(self._number("verbose_interval", 1, whole=True))
+        observer = self._checkpointed(observer, checkpoint, source, plan)
         return plan.fit(source, generator(self.random_state), observer)
 
     def _record(self, fit: MixtureFit) -> None:

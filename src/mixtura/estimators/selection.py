@@ -1,5 +1,6 @@
 """`select`."""
 
+import itertools
 import numbers
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -7,9 +8,12 @@ from typing import Any
 
 import polars as pl
 
-from mixtura.analysis.selection import select_kmeans, select_mixture, spelled
+from mixtura.analysis.selection import MOST_CANDIDATES, select_kmeans, select_mixture, spelled
 from mixtura.analysis.stability import stability as bootstrap
 from mixtura.arrays import Array
+from mixtura.checkpoint import Checkpoint
+from mixtura.engine.loop import Observer
+from mixtura.sources.base import Source
 
 from .base import checked_number, generator
 from .kmeans import KMeans
@@ -67,12 +71,13 @@ def select(
     search: float = 1,
     noise: bool = False,
     n_jobs: int | None = None,
+    checkpoint: Any = None,
 ) -> Choice:
     """Choose the number of clusters and, for a mixture, the covariance structure.
 
     Parameters
     ----------
-    X : (n_samples, n_features) array or data frame
+    X : (n_samples, n_features) array, data frame, path or Dask collection
     k : int or iterable of int, default=range(1, 10)
     model : {"mixture", "kmeans"}
     covariance_types : str, list of str or None
@@ -86,6 +91,8 @@ def select(
         The number of bootstrap fits from which to judge each cluster. True is 30.
     search, noise, n_jobs
         As for the estimators.
+    checkpoint : path or None
+        A file from which the final fit on all the rows resumes if it was killed.
 
     Examples
     --------
@@ -94,15 +101,27 @@ def select(
     >>> mx.select(make_blobs(300, centers=[[0, 0], [9, 0], [0, 9]], random_state=0)[0]).k
     3
     """
-    ks: Any = [k] if isinstance(k, numbers.Number) else k
+    ks: Any = [k] if not isinstance(k, Iterable) else list(itertools.islice(k, MOST_CANDIDATES + 1))
     rounds = 30 if stability is True else checked_number(stability, "stability", 0, True)
     rng, options = generator(random_state), {"random_state": random_state, "n_jobs": n_jobs}
     best: Any
+
+    def observer(source: Source) -> Observer | None:
+        if checkpoint is None:
+            return None
+        if not isinstance(random_state, numbers.Integral):
+            raise ValueError("With a checkpoint, random_state must be a whole number.")
+        asked = {"k": ks, "covariance_types": covariance_types, "criterion": criterion}
+        shared = {"model": model, "random_state": random_state, "search": search, "noise": noise}
+        return Checkpoint(checkpoint, source, asked | shared)
+
     if model == "mixture":
         best = GaussianMixture(search=search, noise=noise, **options)
         source, plan = best._begin(X, sample_weight, None, None)
         names = [covariance_types] if isinstance(covariance_types, str) else covariance_types
-        found = select_mixture(source, ks, names, criterion or "bic", plan, rng)
+        found = select_mixture(
+            source, ks, names, criterion or "bic", plan, rng, observer=observer(source)
+        )
         line = found.choices[found.criterion]
         best.set_params(n_components=line["k"], covariance_type=line["covariance_type"])
     elif model == "kmeans":
@@ -114,7 +133,9 @@ def select(
             raise TypeError(
                 "select needs dense rows. Reduce sparse data first, as by TruncatedSVD."
             )
-        found = select_kmeans(source, ks, criterion or "silhouette", plan, rng)
+        found = select_kmeans(
+            source, ks, criterion or "silhouette", plan, rng, observer=observer(source)
+        )
         best.set_params(n_clusters=found.plan.k)
     else:
         raise ValueError(f'model is {model!r}. Choose "mixture" or "kmeans".')

@@ -12,6 +12,9 @@ from mixtura.arrays import Array, Block, Cost
 
 Result = TypeVar("Result")
 
+#: Every smaller spread sample is part of the one of this size, which a source can keep at hand.
+SPREAD_ROWS = 4096
+
 
 class Source(ABC):
     """Rows in blocks.
@@ -62,4 +65,10 @@ class Source(ABC):
         if n <= count:
             return np.arange(n)
         steps = np.arange(count)
-        return ((steps + steps * 0.6180339887498949 % 1) * (n / count)).astype(np.intp)
+        if count < SPREAD_ROWS < n:
+            steps, count = _spread(steps, SPREAD_ROWS / count), SPREAD_ROWS
+        return _spread(steps, n / count)
+
+
+def _spread(steps: Array, stride: float) -> Array:
+    return ((steps + steps * 0.6180339887498949 % 1) * stride).astype(np.intp)

@@ -9,6 +9,7 @@ import numpy as np
 from mixtura.arrays import Array, Block, Cost, SparseRows, read_only
 from mixtura.kernels.checks import magnitude
 
+from .base import Source
 from .memory import MemorySource, held
 from .pool import thread_count
 
@@ -33,10 +34,15 @@ def checked_source(
         X = _sparse_rows(X)
     source = MemorySource(X, checked_weights(weights, len(X)), thread_count(n_jobs))
     cost = Cost(0.02 * X.dtype.itemsize * (source.stored_per_row or X.shape[1]))
-    peaks, gaps = zip(*source.map(_magnitude, cost), strict=True)
+    peaks, gaps = zip(*source.map(block_magnitude, cost), strict=True)
     peak, source.has_gaps = max(*peaks, beside), any(gaps)
     if peak == np.inf or (source.has_gaps and isinstance(X, SparseRows)):
-        raise ValueError(_first_non_finite(source.whole.X, names))
+        raise ValueError(first_non_finite(source.whole, names))
+    return source if safe_dtype(source, peak) == X.dtype else as_float64(source)
+
+
+def safe_dtype(source: Source, peak: float) -> np.dtype[Any]:
+    """The type in which to work on a source whose largest absolute value is `peak`."""
     low, high = SAFE_RANGE["float64"]
     if peak and not low <= peak <= high:
         raise ValueError(
@@ -44,11 +50,9 @@ def checked_source(
             f"{'overflow' if peak > high else 'underflow'}. "
             f"Rescale the data to between {low:g} and {high:g}."
         )
-    if X.dtype.itemsize == 8:
-        return source
     low, high = SAFE_RANGE["float32"]
-    ordinary_weights = 1e-8 < source.total_weight / len(X) < 1e8
-    return source if ordinary_weights and low <= (peak or 1) <= high else as_float64(source)
+    ordinary_weights = 1e-8 < source.total_weight / source.shape[0] < 1e8
+    return source.dtype if ordinary_weights and low <= (peak or 1) <= high else np.dtype(np.float64)
 
 
 def as_float64(source: MemorySource) -> MemorySource:
@@ -66,15 +70,24 @@ def checked_weights(weights: Any, n: int) -> Array | None:
         values = np.full(n, values)
     if values.shape != (n,):
         raise ValueError(f"sample_weight has shape {values.shape}, but there are {n} rows.")
+    check_weight_values(values)
+    check_some_weight(values.any())
+    return values
+
+
+def check_weight_values(values: Array, start: int = 0) -> None:
     bad = np.flatnonzero(~(values >= 0) | np.isinf(values))
     if len(bad):
         kind = "Negative" if values[bad[0]] < 0 else "NaN or infinite"
         raise ValueError(
-            f"{kind} values are not allowed in sample_weight: row {bad[0]} has {values[bad[0]]}."
+            f"{kind} values are not allowed in sample_weight: "
+            f"row {start + bad[0]} has {values[bad[0]]}."
         )
-    if not values.any():
+
+
+def check_some_weight(any_positive: object) -> None:
+    if not any_positive:
         raise ValueError("Every sample weight is zero. At least one must be positive.")
-    return values
 
 
 def _sparse_rows(matrix: Any) -> SparseRows:
@@ -88,11 +101,12 @@ def _sparse_rows(matrix: Any) -> SparseRows:
     return SparseRows(data, indices, indptr, matrix.shape[1])
 
 
-def _magnitude(block: Block) -> tuple[float, bool]:
+def block_magnitude(block: Block) -> tuple[float, bool]:
     return magnitude(block.X.values if isinstance(block.X, SparseRows) else block.X.reshape(-1))
 
 
-def _first_non_finite(X: Any, names: Sequence[str] | None) -> str:
+def first_non_finite(block: Block, names: Sequence[str] | None, origin: str = "Input X") -> str:
+    X = block.X
     values = X.values if isinstance(X, SparseRows) else X.reshape(-1)
     if isinstance(X, SparseRows):
         place = int(np.argmin(np.isfinite(values)))
@@ -100,7 +114,8 @@ def _first_non_finite(X: Any, names: Sequence[str] | None) -> str:
     else:
         place = int(np.argmax(np.isinf(values)))
         row, column = divmod(place, X.shape[1])
+    row += block.start
     where = f"in row {row}, column {column if names is None else repr(names[column])}"
     if np.isnan(values[place]):
-        return f"Input X contains NaN {where}. Only dense input may have missing values."
-    return f"Input X contains infinity {where}. Correct it, or mark it as missing with NaN."
+        return f"{origin} contains NaN {where}. Only dense input may have missing values."
+    return f"{origin} contains infinity {where}. Correct it, or mark it as missing with NaN."
