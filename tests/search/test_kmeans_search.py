@@ -27,7 +27,7 @@ def test_each_blob_of_a_lattice_gets_one_centre():
 
 def test_a_rare_group_survives_the_sampling():
     for seed in range(20):
-        X, groups = blobs([[0, 0, 0], [0, 14, 0], [-300, 200, 400]], [15_000, 20_000, 30], seed)
+        X, groups = blobs([[0, 0], [14, 0], [-400, 300]], [20_000, 25_000, 15], seed // 5)
         assert naive.same_partition(KMeans(3, random_state=seed).fit_predict(X), groups), seed
 
 
