@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from .estimators.bayesian import BayesianGaussianMixture as BayesianGaussianMixture
     from .estimators.kmeans import KMeans as KMeans
     from .estimators.kmeans import kmeans_plusplus as kmeans_plusplus
+    from .estimators.minibatch import MiniBatchKMeans as MiniBatchKMeans
     from .estimators.mixture import GaussianMixture as GaussianMixture
     from .estimators.selection import select as select
     from .workflow.clustering import cluster as cluster
@@ -20,6 +21,7 @@ _HOMES = {
     "GaussianMixture": "estimators.mixture",
     "KMeans": "estimators.kmeans",
     "cluster": "workflow.clustering",
+    "MiniBatchKMeans": "estimators.minibatch",
     "kmeans_plusplus": "estimators.kmeans",
     "load": "workflow.saving",
     "select": "estimators.selection",

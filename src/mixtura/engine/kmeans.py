@@ -7,14 +7,16 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from mixtura.arrays import Array
-from mixtura.kernels.centres import ROWS
+from mixtura.kernels.centres import MASS, ROWS, SCATTER
+from mixtura.models.base import State
 from mixtura.models.kmeans import Centres, KMeansModel, sums_of_squares
 from mixtura.sources.base import Source
 from mixtura.sources.memory import MemorySource
 
 from .breathing import breathe
-from .centres import as_centres, inertia, kmeans_model
+from .centres import as_centres, inertia, kmeans_model, one_pass
 from .coreset import coreset
+from .directions import directions, spherical
 from .line import best_centres
 from .loop import Observer, Outcome, finish, iterate
 from .ordering import by_falling_size, check_cluster_count
@@ -26,6 +28,8 @@ from .stopping import Tolerance, centres_rule
 
 #: The budget of a search, in passes over its sample: this many, and one more for each centre.
 PASSES = 60
+
+METRICS = ("euclidean", "cosine")
 
 
 class KMeansFit(NamedTuple):
@@ -58,6 +62,7 @@ class KMeansPlan:
     max_iter: int = 300
     tol: Tolerance = "auto"
     search: float = 1.0
+    metric: str = "euclidean"  # with "cosine", a fit's sums of squares are sums of 1 - cosine
 
     @property
     def explicit(self) -> bool:
@@ -66,13 +71,13 @@ class KMeansPlan:
 
     def steps(self, source: Source, rng: np.random.Generator) -> Iterator[Step]:
         """One run from `init`, with no search."""
-        check_cluster_count(source, self.k, "n_clusters")
+        source = self._rows(source)
         return self._steps_from(source, self._start(source, rng))
 
     def fit(
         self, source: Source, rng: np.random.Generator, observer: Observer | None = None
     ) -> KMeansFit:
-        check_cluster_count(source, self.k, "n_clusters")
+        source = self._rows(source)
         begin = self._searched if self.search and self.k > 1 and not self.explicit else self._start
         runs = (self._steps_from(source, begin(source, rng)) for _ in range(self._n_starts()))
         outcomes = (finish(steps, observer) for steps in runs)
@@ -80,10 +85,22 @@ class KMeansPlan:
 
     def fit_from(self, source: Source, means: Array, observer: Observer | None = None) -> KMeansFit:
         """The final run, from the centres of a search."""
-        return self._result(finish(self._steps_from(source, as_centres(means)), observer))
+        steps = self._steps_from(self._rows(source), as_centres(means))
+        return self._result(finish(steps, observer))
 
     def model(self, source: Source) -> KMeansModel:
-        return kmeans_model(source, self.k, repeated=self.max_iter > 2)
+        model = kmeans_model(source, self.k, repeated=self.max_iter > 2)
+        return spherical(model, source) if self.metric == "cosine" else model
+
+    def _rows(self, source: Source) -> Source:
+        """The rows as the model sees them, if they suit this plan."""
+        if self.max_iter:
+            check_cluster_count(source, self.k, "n_clusters")
+        if self.metric != "cosine":
+            return source
+        if not (source := directions(source)).n_weighted_rows:
+            raise ValueError('Every row is zero, so none has a direction for metric="cosine".')
+        return source
 
     def _n_starts(self) -> int:
         if self.explicit:
@@ -113,7 +130,7 @@ class KMeansPlan:
             start = as_centres(plus_plus_centres(few, k, rng))
         else:
             start = self._start(source, rng)
-        if source.shape[1] == 1 and source.stored_per_row is None:
+        if source.shape[1] == 1 and source.stored_per_row is None and self.metric != "cosine":
             rows = source if isinstance(source, MemorySource) else sample
             exact = best_centres(rows.whole, k, inertia(rows, start.means))
             return start if exact is None else Centres(exact)
@@ -131,14 +148,29 @@ class KMeansPlan:
         model = run.model
         assert isinstance(model, KMeansModel)
         if not self.explicit:
-            order = by_falling_size(sums_of_squares(state).masses, state.parameters.means)
+            masses = state.statistics[:, MASS] * (state.statistics[:, ROWS] > 0)
+            order = by_falling_size(masses, state.parameters.means)
             if (order != np.arange(self.k)).any():
-                # With a new pass, since a row halfway between two centres goes to the lower number.
-                run.last = model.renumbered(state, order, *run.row_state[:1])
-                state = run.evaluate(Centres(state.parameters.means[order]), repair=False)
+                state = self._renumbered(outcome, order)
         if not model.is_accurate(state):
             state = run.evaluate(state.parameters, repair=False)
-        _, within, total = sums_of_squares(state)
+        within, total = self._sums(run.source, state)
         sizes, labels = state.statistics[:, ROWS].astype(np.int64), run.labels(state, final=True)
         means = state.prepared.centres
         return KMeansFit(means, labels, sizes, within, total, n_iter, outcome.converged)
+
+    def _renumbered(self, outcome: Outcome, order: Array) -> State:
+        """With a new pass, since a row halfway between two centres goes to the lower number."""
+        run, state = outcome.run, outcome.state
+        assert isinstance(run.model, KMeansModel)
+        run.last = run.model.renumbered(state, order, *run.row_state[:1])
+        return run.evaluate(Centres(state.parameters.means[order]), repair=False)
+
+    def _sums(self, source: Source, state: State) -> tuple[Array, float]:
+        """Within each cluster, and as if there were only one."""
+        if self.metric != "cosine":
+            return sums_of_squares(state)[1:]
+        tally, whole = state.statistics, one_pass(source, state.parameters.means[:1])
+        # About their mean m, unit rows have the squares W (1 - |m|²) and the cosines W |m|.
+        total = whole.interim / (1 + float(np.linalg.norm(whole.successor.means)))
+        return tally[:, SCATTER].clip(0) * (tally[:, ROWS] > 0) / 2, total

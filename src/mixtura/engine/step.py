@@ -10,6 +10,7 @@ from mixtura.arrays import Array
 from mixtura.models.base import State
 from mixtura.models.gaussian import GaussianModel
 from mixtura.models.guided import GuidedModel
+from mixtura.models.spherical import SphericalModel
 
 from .run import Run
 
@@ -64,7 +65,8 @@ class Step:
     def objective(self) -> float:
         """The inertia of k-means, which falls; a mixture's mean log-likelihood, which rises."""
         interim = self._assigned.interim if self.phase == "maximization" else math.nan
-        return self.state.objective if math.isnan(interim) else interim
+        value = self.state.objective if math.isnan(interim) else interim
+        return value / 2 if isinstance(self.run.model, SphericalModel) else value
 
     @property
     def repaired(self) -> bool:

@@ -5,27 +5,28 @@ from collections.abc import Iterator
 from typing import Any, Literal, Self
 
 import numpy as np
-from sklearn.base import ClassNamePrefixFeaturesOutMixin, ClusterMixin, TransformerMixin, clone
+from scipy.sparse import issparse
+from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_array
-from sklearn.utils.validation import check_is_fitted
 
 from mixtura.arrays import Array, dense
-from mixtura.engine.centres import centre_distances, filled_from_centres, inertia, nearest_centres
 from mixtura.engine.columns import filled
-from mixtura.engine.kmeans import KMeansFit, KMeansPlan
+from mixtura.engine.kmeans import METRICS, KMeansFit, KMeansPlan
+from mixtura.engine.limits import NEEDS_AN_ARRAY, LimitedPlan
 from mixtura.engine.ordering import check_cluster_count
 from mixtura.engine.plus_plus import plus_plus_rows
-from mixtura.engine.seeding import STARTS, rows_to_seed, seeding_sample
+from mixtura.engine.seeding import seeding_sample
 from mixtura.engine.step import Step
 from mixtura.engine.stopping import Tolerance
 from mixtura.sources.base import Source
 from mixtura.sources.checks import checked_source
 
-from .base import Estimator, checked_number, generator
+from .base import checked_number, generator
+from .centroids import Centroids
 
 
-class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Estimator):  # type: ignore[misc]
+class KMeans(Centroids):
     """k-means clustering, with the interface of scikit-learn's.
 
     NaN in dense input is a missing value: distances are over the columns that a row has.
@@ -48,6 +49,12 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Es
     search : float, default=1
         The effort spent on moving centres from where they help least to where they help most.
         0 turns the search off. With a search, one column is solved exactly.
+    metric : {"euclidean", "cosine"}, default="euclidean"
+        With "cosine", only a row's direction counts and the centres have unit length. Distances
+        and `inertia_` are then in 1 - cosine. A row of zeros has no weight, and the label 0.
+    size_min, size_max : int or None
+        Limits on the rows in each cluster, whatever their weights, unless those are 0. They bind
+        `labels_`; `predict` gives the nearest centre.
     verbose : int, default=0
     random_state : int, RandomState, Generator or None
     copy_x : bool, default=True
@@ -61,7 +68,7 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Es
     ----------
     cluster_centers_ : (n_clusters, n_features) array
     labels_ : (n_samples,) array
-        Equal to `predict(X)`.
+        Equal to `predict(X)`, unless there are size limits.
     inertia_ : float
         The weighted sum of squared distances to the centres.
     cluster_sizes_ : (n_clusters,) array
@@ -81,6 +88,8 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Es
     ([[1.0, 2.0], [10.0, 3.0]], [1])
     """
 
+    _twin = "sklearn.cluster", "KMeans"
+
     def __init__(
         self,
         n_clusters: int = 8,
@@ -90,6 +99,9 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Es
         max_iter: int = 300,
         tol: Tolerance = "auto",
         search: float = 1,
+        metric: str = "euclidean",
+        size_min: int | None = None,
+        size_max: int | None = None,
         verbose: int = 0,
         random_state: Any = None,
         copy_x: bool = True,
@@ -102,6 +114,9 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Es
         self.max_iter = max_iter
         self.tol = tol
         self.search = search
+        self.metric = metric
+        self.size_min = size_min
+        self.size_max = size_max
         self.verbose = verbose
         self.random_state = random_state
         self.copy_x = copy_x
@@ -128,46 +143,48 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Es
         steps: Iterator[Step] = plan.steps(source, generator(self.random_state))
         return steps
 
-    def fit_predict(self, X: Any, y: Any = None, sample_weight: Any = None) -> Array:
-        return self.fit(X, sample_weight=sample_weight).labels_
+    def to_sklearn(self) -> Any:
+        """A fitted copy as scikit-learn's `KMeans`; for cosines, piped after a `Normalizer`."""
+        theirs = super().to_sklearn()
+        if not self._by_cosine:
+            return theirs
+        from sklearn.pipeline import make_pipeline
+        from sklearn.preprocessing import Normalizer
 
-    def fit_transform(self, X: Any, y: Any = None, sample_weight: Any = None) -> Array:
-        return self.fit(X, sample_weight=sample_weight).transform(X)
+        normalizer = Normalizer().fit(self.cluster_centers_)
+        if hasattr(theirs, "feature_names_in_"):
+            normalizer.feature_names_in_ = vars(theirs).pop("feature_names_in_")
+        return make_pipeline(normalizer, theirs)
 
-    def predict(self, X: Any) -> Array:
-        """The nearest centre of each row."""
-        return nearest_centres(self._new_rows(X), self.cluster_centers_)
+    @property
+    def _by_cosine(self) -> bool:  # type: ignore[override]
+        return self.metric == "cosine"
 
-    def transform(self, X: Any) -> Array:
-        """The distance from each row to each centre."""
-        return centre_distances(self._new_rows(X), self.cluster_centers_)
+    @property
+    def _has_limits(self) -> bool:
+        return self.size_min is not None or self.size_max is not None
 
-    def impute(self, X: Any) -> Array:
-        """A copy of X in which each missing value is that of the row's nearest centre."""
-        return filled_from_centres(self._new_rows(X), self.cluster_centers_)
-
-    def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
-        """Minus the inertia of X."""
-        return -inertia(self._new_rows(X, sample_weight), self.cluster_centers_)
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = not self._has_limits
+        tags.input_tags.allow_nan = not self._by_cosine
+        return tags
 
     def _begin(self, X: Any, sample_weight: Any) -> tuple[Source, KMeansPlan]:
-        k, init, beside = self._number("n_clusters", 1, whole=True), self.init, 0.0
         self._choice("algorithm", ("lloyd", "elkan", "auto"))
-        if isinstance(init, str):
-            self._choice("init", STARTS)
-        elif not callable(init):
-            init = check_array(init, dtype=np.float64, input_name="init")
-            beside = float(abs(init).max())
-        source = self._source(X, sample_weight, reset=True, beside=beside)
-        if callable(init):
-
-            def init(rng: np.random.Generator) -> Any:
-                rows = X if source.stored_per_row is not None else rows_to_seed(source, k, rng)
-                return self.init(rows, k, random_state=np.random.RandomState(rng.integers(2**31)))
-
-        n_init = self._number("n_init", 1, whole=True, auto=True)
-        max_iter, tol = self._number("max_iter", 1, whole=True), self._number("tol", 0, auto=True)
-        return source, KMeansPlan(k, init, n_init, max_iter, tol, self._number("search", 0))
+        if self._has_limits and issparse(X):
+            raise ValueError(NEEDS_AN_ARRAY)
+        source = self._rows_to_fit(X, sample_weight)
+        settings = self._start_settings(X, source)
+        settings.update(
+            tol=self._number("tol", 0, auto=True), metric=self._choice("metric", METRICS)
+        )
+        limits = {
+            name: self._number(name, least, whole=True)
+            for name, least in (("size_min", 0), ("size_max", 1))
+            if getattr(self, name) is not None
+        }
+        return source, (LimitedPlan if limits else KMeansPlan)(**settings, **limits)
 
     def _adopt(self, fit: KMeansFit) -> None:
         self.cluster_centers_, self.labels_, self.cluster_sizes_ = fit.means, fit.labels, fit.sizes
@@ -177,24 +194,6 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Es
         self.n_iter_, self.converged_ = fit.n_iter, fit.converged
         for concern in fit.concerns():
             warnings.warn(concern, ConvergenceWarning, stacklevel=3)
-
-    def _new_rows(self, X: Any, sample_weight: Any = None) -> Source:
-        check_is_fitted(self, "cluster_centers_")
-        beside = float(abs(self.cluster_centers_).max())
-        source = self._source(X, sample_weight, reset=False, beside=beside)
-        if source.shape[1] != (d := self.cluster_centers_.shape[1]):
-            raise ValueError(f"X has {source.shape[1]} features, but the centres have {d}.")
-        return source
-
-    @property
-    def _n_features_out(self) -> int:
-        return len(self.cluster_centers_)
-
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.sparse = True
-        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
-        return tags
 
 
 def kmeans_plusplus(

@@ -6,10 +6,10 @@ import numpy as np
 
 from mixtura.arrays import Array
 
-from .algebra import dot
-from .centres import MASS, ROWS, SCATTER
+from .algebra import assign, dot, fill
+from .centres import MASS, ROWS, SCATTER, move_centres
 from .jit import inline, kernel
-from .vector import load, narrow, store, zeros
+from .vector import load, narrow, prefetch, store, zeros
 
 
 class SparseCentres(NamedTuple):
@@ -111,35 +111,75 @@ def sparse_nearest(
 
 
 @kernel
-def sparse_tally(
+def pack_centres(centres: Array, packed: SparseCentres) -> None:
+    (k, d), by_column = centres.shape, packed.by_column
+    for first in range(0, d, 64):  # a strip of columns stays in the cache while it is transposed
+        for j in range(by_column.shape[1]):
+            norm = 0.0
+            for column in range(np.uintp(first), np.uintp(min(first + 64, d))):
+                entry = np.float64(centres[j, column]) if j < k else 0.0
+                by_column[column, j] = entry
+                norm += entry * entry
+            if j < k:
+                packed.norms[j] += norm
+
+
+@kernel
+def sparse_errors(
+    data: Array, indices: Array, indptr: Array, means: Array, labels: Array, out: Array
+) -> None:
+    """Fill `out[row]` with the squared distance to the centre of the row's own cluster."""
+    norms = zeros(means, len(means))
+    for j in range(len(means)):
+        norms[j] = dot(means[j], means[j])
+    for row in range(len(labels)):
+        stored, j = slice(indptr[row], indptr[row + 1]), labels[row]
+        out[row] = _accurate(data[stored], indices[stored], means[j], norms[j])
+
+
+@kernel
+def sparse_move(
     data: Array,
     indices: Array,
     indptr: Array,
     weights: Array,
-    means: Array,
     labels: Array,
-    sign: int,
-    tally: Array,
-    distances: Array,
-) -> None:
-    """Add each row whose label is not -1 to `tally`, and write its squared distance."""
+    means: Array,
+    totals: Array,
+    updated: Array,
+) -> tuple[float, float, float, int]:
+    """The M-step, as `move_centres`, from the rows' labels. `totals` is a tally with no columns.
+
+    It takes one cluster at a time, whose sums stay in the cache and are never stored.
+    """
     k, d = means.shape
-    norms, masses, stored = zeros(means, k), zeros(means, k), zeros(means, (k, d))
+    first, following = zeros(np.int64, k), zeros(np.int64, len(labels))  # lists of rows, from 1
+    for row in range(len(labels) - 1, -1, -1):
+        following[row], first[labels[row]] = first[labels[row]], row + 1
+    tally, stored = zeros(means, (1, d + 3)), zeros(means, d)
+    inertia = remaining = largest = 0.0
+    empty = 0
     for j in range(k):
-        norms[j] = dot(means[j], means[j])
-    for row in range(len(labels)):
-        j, weight = labels[row], sign * (weights[row] if len(weights) else 1.0)
-        if j < 0 or weight == 0:
-            continue
-        first, stop = indptr[row], indptr[row + 1]
-        distances[row] = _accurate(data[first:stop], indices[first:stop], means[j], norms[j])
-        for i in range(first, stop):
-            tally[j, indices[i]] += weight * (data[i] - means[j, indices[i]])
-            stored[j, indices[i]] += weight
-        tally[j, ROWS] += sign
-        tally[j, SCATTER] += weight * distances[row]
-        masses[j] += weight
-    for j in range(k):
-        tally[j, MASS] += masses[j]
+        mean, line, row = means[j], tally[0], first[j] - 1
+        norm, mass, scatter, count = dot(mean, mean), 0.0, 0.0, 0
+        while row >= 0:
+            weight, entries = weights[row], slice(indptr[row], indptr[row + 1])
+            values, columns, row = data[entries], indices[entries], following[row] - 1
+            prefetch(data, indptr[max(row, 0)])
+            prefetch(indices, indptr[max(row, 0)])
+            scatter += weight * _accurate(values, columns, mean, norm)
+            for i in range(len(values)):
+                column = np.uintp(columns[i])
+                line[column] += weight * (values[i] - mean[column])
+                stored[column] += weight
+            mass, count = mass + weight, count + (weight > 0)
         for column in range(d):
-            tally[j, column] -= (masses[j] - stored[j, column]) * means[j, column]
+            line[column] -= (mass - stored[column]) * mean[column]
+        line[ROWS], line[MASS], line[SCATTER] = count, mass, scatter
+        assign(totals[j], line[d:])
+        before, after, move, vacant = move_centres(tally, means[j : j + 1], updated[j : j + 1])
+        inertia, remaining, empty = inertia + before, remaining + after, empty + vacant
+        largest = max(largest, move)
+        fill(line, 0.0)
+        fill(stored, 0.0)
+    return inertia, remaining, largest, empty

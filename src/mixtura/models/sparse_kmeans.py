@@ -1,13 +1,26 @@
-"""k-means on sparse rows: the same model, with other kernels under it."""
+"""k-means on sparse rows: the same model, with other kernels under it.
+
+With tens of thousands of columns, a tally of clusters x columns would cost more than the search.
+So a block's statistics are its labels, and the M-step reads the rows, which are always in memory.
+"""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
-from mixtura.arrays import Array, Block, Cost
-from mixtura.kernels.sparse import SparseCentres, sparse_distances, sparse_nearest, sparse_tally
+from mixtura.arrays import Array, Block, Cost, read_only
+from mixtura.kernels.sparse import (
+    SparseCentres,
+    pack_centres,
+    sparse_distances,
+    sparse_errors,
+    sparse_move,
+    sparse_nearest,
+)
 
-from .kmeans import KMeansModel, Prepared
+from .base import State
+from .kmeans import Centres, KMeansModel, Prepared
 
 
 @dataclass(frozen=True)
@@ -15,11 +28,31 @@ class SparseKMeansModel(KMeansModel):
     stored_per_row: float = 0.0
 
     def cost(self, k: int) -> Cost:
-        least_rows = int(4 * self.n_columns / (1 + self.stored_per_row)) + 4 * k
-        return Cost(20 + k + self.stored_per_row * (2 + k / 8), least_rows)
+        return Cost(20 + k + self.stored_per_row * (2 + k / 8))
 
     def row_state(self, n: int, k: int) -> tuple[Array, ...]:
         return (np.empty(n, np.int32),)
+
+    def prepare(self, parameters: Centres, last: State | None = None) -> Prepared:
+        return super().prepare(parameters)
+
+    def summarize(self, prepared: Prepared, block: Block, *row_state: Array) -> Any:
+        labels = row_state[0] if row_state else np.empty(len(block.X), np.int32)
+        self.label(prepared, block, labels)
+        return [(block, labels)]
+
+    def update(self, prepared: Prepared, statistics: Any) -> State:
+        (blocks, labels), old = zip(*statistics, strict=True), prepared.parameters
+        X = blocks[0].X  # the blocks follow each other in the same arrays
+        indptr = np.concatenate([X.indptr[:1], *(block.X.indptr[1:] for block in blocks)])
+        weights = np.concatenate([block.every_weight() for block in blocks])
+        rows = X.data, X.indices, indptr, weights, np.concatenate(labels)
+        totals, new = np.empty((len(old.means), 3)), Centres(np.empty_like(old.means))
+        inertia, remaining, residual, empty = sparse_move(*rows, old.means, totals, new.means)
+        return State(old, prepared, totals, inertia, new, residual, empty > 0, remaining)
+
+    def label(self, prepared: Prepared, block: Block, labels: Array) -> None:
+        sparse_nearest(block.X.data, block.X.indices, block.X.indptr, prepared.packed, labels)
 
     def distances(self, centres: Array, block: Block, out: Array) -> None:
         np.sqrt(self.squared_distances_by_centre(centres, block).T, out=out)
@@ -30,25 +63,12 @@ class SparseKMeansModel(KMeansModel):
         return out
 
     def errors(self, prepared: Prepared, block: Block, labels: Array) -> Array:
-        tally = np.zeros((len(prepared.centres), self.n_columns + 3))
-        return self._add(prepared.centres.astype(np.float64), Block(block.X), labels, 1, tally)
+        X, centres = block.X, prepared.centres.astype(np.float64, copy=False)
+        sparse_errors(X.data, X.indices, X.indptr, centres, labels, out := np.empty(len(labels)))
+        return out
 
     def _pack(self, centres: Array) -> SparseCentres:
         k = len(centres)
-        by_column = np.zeros((self.n_columns, k + -k % 8))
-        by_column[:, :k] = centres.T
-        return SparseCentres(by_column, np.einsum("ij,ij->i", centres, centres, dtype=np.float64))
-
-    def _pass(self, prepared: Prepared, block: Block, tally: Array, *row_state: Array) -> None:
-        X, labels = block.X, row_state[0]
-        before = np.full_like(labels, -1) if prepared.carried is None else labels.copy()
-        sparse_nearest(X.data, X.indices, X.indptr, prepared.packed, labels)
-        if len(tally):
-            stayed, means = labels == before, prepared.parameters.means
-            self._add(means, block, np.where(stayed, -1, labels), 1, tally)
-            self._add(means, block, np.where(stayed, -1, before), -1, tally)
-
-    def _add(self, means: Array, block: Block, labels: Array, sign: int, tally: Array) -> Array:
-        X, errors = block.X, np.zeros(len(labels))
-        sparse_tally(X.data, X.indices, X.indptr, block.weights, means, labels, sign, tally, errors)
-        return errors
+        packed = SparseCentres(np.empty((self.n_columns, k + -k % 8)), np.zeros(k))
+        pack_centres(read_only(centres), packed)
+        return packed

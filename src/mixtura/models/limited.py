@@ -1,0 +1,102 @@
+"""k-means with limits on the clusters' sizes (Bradley, Bennett and Demiriz 2000).
+
+Only the E-step differs: it is the exact best assignment within the limits. That looks at all the
+rows together, so they come as one block.
+"""
+
+import math
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from mixtura.arrays import Array, Block, Cost
+from mixtura.kernels.transport import Offers, Problem, balance, cheapest_clusters, tally_labelled
+
+from .base import Reach, State
+from .kmeans import Centres, KMeansModel
+from .spherical import SphericalModel
+
+#: The moves that may be listed at once, and the k at which that leaves 2 for each pair of clusters.
+MOST_OFFERS, MOST_CLUSTERS = 2**23, 2048
+
+
+class Market(NamedTuple):
+    """See `kernels.transport`."""
+
+    prices: Array  # (k + 1,)
+    quotas: Array  # (k,) -1 until the first assignment
+
+    def copy(self) -> "Market":
+        return Market(self.prices - self.prices[-1], self.quotas.copy())
+
+
+class Priced(NamedTuple):
+    parameters: Centres
+    centres: Array
+    plain: Any  # as k-means without limits prepares them
+    opening: Market  # as the last E-step left it, so that few rows need to move
+    closing: Market  # as this one leaves it
+
+
+@dataclass(frozen=True, kw_only=True)
+class LimitedModel(KMeansModel):
+    limits: tuple[int, int]  # on the rows of positive weight in each cluster
+    n_rows: int
+
+    def cost(self, k: int) -> Cost:
+        return Cost(0, least_rows=self.n_rows)
+
+    def row_state(self, n: int, k: int) -> tuple[Array, ...]:
+        return (np.empty(n, np.int32),)
+
+    def prepare(self, parameters: Centres, last: State | None = None) -> Any:
+        k, plain = len(parameters.means), super().prepare(parameters)
+        opening = last.prepared.closing if last else Market(np.zeros(k + 1), np.full(k, -1))
+        return Priced(parameters, plain.centres, plain, opening, opening.copy())
+
+    def summarize(self, prepared: Any, block: Block, *row_state: Array) -> Any:
+        k, problem = len(prepared.centres), self._problem(prepared, block)
+        (labels,) = row_state or self.row_state(len(block.X), k)
+        self._assign(problem, prepared.closing, labels)
+        tally = np.zeros((k, self.n_columns * (1 + self.has_gaps) + 3))
+        tally_labelled(problem, labels, tally)
+        return tally
+
+    def update(self, prepared: Any, statistics: Any) -> State:
+        return super().update(prepared.plain, statistics)._replace(prepared=prepared)
+
+    def repair(self, state: State, reach: Reach, attempt: int) -> Centres | None:
+        return super().repair(state._replace(prepared=state.prepared.plain), reach, attempt)
+
+    def label(self, prepared: Any, block: Block, labels: Array) -> None:
+        """A sample of the rows goes by the prices, which differs only for rows on a border."""
+        if len(labels) == self.n_rows:
+            self._assign(self._problem(prepared, block), prepared.opening.copy(), labels)
+        else:
+            cheapest_clusters(self._problem(prepared, block), prepared.closing.prices, labels)
+
+    def is_accurate(self, state: State) -> bool:
+        return True
+
+    def _problem(self, prepared: Priced, block: Block) -> Problem:
+        return Problem(block.X, block.weights, prepared.parameters.means, self.has_gaps)
+
+    def _assign(self, problem: Problem, market: Market, labels: Array) -> None:
+        (prices, quotas), k = market, len(problem.means)
+        cheapest_clusters(problem, prices, labels)
+        counted = labels[problem.weights > 0] if len(problem.weights) else labels
+        sizes = np.bincount(counted, minlength=k)
+        if quotas[0] < 0:
+            quotas[:] = sizes.clip(*self.limits)
+        excess = np.append(sizes - quotas, quotas.sum() - len(counted))
+        # Deeper lists run out less often, and cost more to keep in order.
+        shape = k, k, min(2 + math.isqrt(len(counted) // k), MOST_OFFERS // k**2)
+        lists = np.empty(shape), np.empty(shape, np.int32), np.zeros((k, k), np.int32)
+        offers = Offers(*lists, np.full((k, k), -np.inf))
+        balance(problem, self.limits, offers, prices, quotas, excess, labels)
+
+
+@dataclass(frozen=True, kw_only=True)
+class LimitedSphericalModel(SphericalModel, LimitedModel):
+    pass
