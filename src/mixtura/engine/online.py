@@ -48,7 +48,8 @@ def learn(
     if stream is None or mixture is None:
         return _afresh(plan, source, rng)
     n_rows = stream.n_rows + source.n_weighted_rows
-    opening = (*stream.opening, _copy(source)) if stream.opening else ()
+    keeping = stream.opening and isinstance(source, MemorySource)
+    opening = (*stream.opening, _copy(source)) if keeping else ()
     if opening and n_rows >= 2 * stream.n_fitted:
         X, weights = (np.concatenate(part) for part in [*zip(*opening, strict=True)][:2])
         gaps = bool(np.isnan(X).any())
