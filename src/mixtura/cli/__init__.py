@@ -1,5 +1,7 @@
 """The command line. A command imports the library only when it runs, so that help is instant."""
 
+import atexit
+import gc
 import os
 import sys
 from typing import Annotated
@@ -41,6 +43,9 @@ def main() -> None:
     """Run a command. A fault in the input ends it with one message and the status 1."""
     from .terminal import INTERRUPTED, say
 
+    # Searching the imported modules for garbage, again and again and at exit, slows a short run.
+    gc.set_threshold(200_000)
+    atexit.register(gc.freeze)
     try:
         app(prog_name="mixtura")
     except (ValueError, OSError) as error:

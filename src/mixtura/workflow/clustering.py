@@ -88,10 +88,12 @@ def cluster_table(table: Table, options: Options, progress: Progress = lambda *_
 
 def _notes(fitted: Fitted, set_aside: Array) -> Iterator[str]:
     if selection := fitted.selection:
-        # Every criterion's choice is shown beside the result.
-        yield from (note for note in selection.notes if "disagree" not in note)
         ks, confidence = selection.table["k"], np.nanmean(fitted.assignment.confidence)
-        if ks.n_unique() > 2 and fitted.model.k == ks.max() and confidence < DISTINCT:
+        sliced = ks.n_unique() > 2 and fitted.model.k == ks.max() and confidence < DISTINCT
+        # Every criterion's choice is shown beside the result, and more slices would be no help.
+        notes = (note for note in selection.notes if "disagree" not in note)
+        yield from (note.removesuffix(" Try a wider range." * sliced) for note in notes)
+        if sliced:
             yield (
                 "These clusters overlap, so they may be slices of one irregular cloud and not "
                 "natural groups. If you need segments, set k to a number that you can use."

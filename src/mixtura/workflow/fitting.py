@@ -101,10 +101,18 @@ def _fit_among(
     found = selection.fit if selection else plan.fit(source, rng, observer)
     progress("Labelling the rows", None)
     if isinstance(found, MixtureFit):
+        found = _largest_first(found)
         model = _mixture_model(data.preparation, source, found, rng)
     else:
         model = _kmeans_model(data.preparation, source, found)
     return Fitted(data, model, model.assign(data.rows), selection, plan, found)
+
+
+def _largest_first(found: MixtureFit) -> MixtureFit:
+    """By the rows that a user can count, which need not be in the order of the weights."""
+    order = np.argsort(-np.bincount(found.labels, minlength=len(found.degenerate)), stable=True)
+    mixture, labels = found.mixture.select(order), np.argsort(order)[found.labels]
+    return found._replace(mixture=mixture, labels=labels, degenerate=found.degenerate[order])
 
 
 def _as_loaded(mixture: Gaussians) -> Gaussians:
