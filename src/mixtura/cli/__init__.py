@@ -8,8 +8,6 @@ from typing import Annotated
 
 import typer
 
-import mixtura
-
 from . import fit, predict, steps
 
 app = typer.Typer(
@@ -27,7 +25,9 @@ app.command()(steps.steps)
 
 def _print_version(wanted: bool) -> None:
     if wanted:
-        print(f"mixtura {mixtura.__version__}")
+        from importlib.metadata import version
+
+        print("mixtura", version("mixtura"))
         raise typer.Exit
 
 

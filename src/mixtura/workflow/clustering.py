@@ -88,7 +88,7 @@ def cluster_table(table: Table, options: Options, progress: Progress = lambda *_
 
 def _notes(fitted: Fitted, set_aside: Array) -> Iterator[str]:
     if selection := fitted.selection:
-        ks, confidence = selection.table["k"], np.nanmean(fitted.assignment.confidence)
+        ks, confidence = selection.table["k"], float(np.nanmean(fitted.assignment.confidence))
         sliced = ks.n_unique() > 2 and fitted.model.k == ks.max() and confidence < DISTINCT
         # Every criterion's choice is shown beside the result, and more slices would be no help.
         notes = (note for note in selection.notes if "disagree" not in note)
