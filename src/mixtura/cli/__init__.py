@@ -4,7 +4,6 @@ import atexit
 import gc
 import os
 import sys
-from typing import Annotated
 
 import typer
 
@@ -21,22 +20,6 @@ app = typer.Typer(
 app.command()(fit.fit)
 app.command()(predict.predict)
 app.command()(steps.steps)
-
-
-def _print_version(wanted: bool) -> None:
-    if wanted:
-        from importlib.metadata import version
-
-        print("mixtura", version("mixtura"))
-        raise typer.Exit
-
-
-@app.callback()
-def _options(
-    version: Annotated[
-        bool, typer.Option("--version", callback=_print_version, help="Show the version.")
-    ] = False,
-) -> None: ...
 
 
 def main() -> None:
