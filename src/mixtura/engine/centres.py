@@ -24,7 +24,9 @@ def kmeans_model(source: Source, k: int = 0, repeated: bool = True) -> KMeansMod
     if not screens_pay(n, d, k, source.dtype.itemsize):
         return KMeansModel(source.dtype, d)
     sample = source.take(source.spread_indices(SAMPLE_ROWS)).X
-    return KMeansModel(source.dtype, d, Screens.around(sample, repeated and source.keeps_row_state))
+    return KMeansModel(
+        source.dtype, d, Screens.around(sample, k, repeated and source.keeps_row_state)
+    )
 
 
 def as_centres(means: Array) -> Centres:

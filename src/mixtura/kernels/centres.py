@@ -45,10 +45,10 @@ def move_centres(tally: Array, means: Array, updated: Array) -> tuple[float, flo
         gain = real = 0.0
         for column in range(d):
             mass = _observed_mass(tally, means, j, column)
-            step = tally[j, column] / mass if occupied and mass > 0 else 0.0
+            step = tally[j, column] / mass if occupied & (mass > 0) else 0.0
             updated[j, column] = means[j, column] + step
             gain += mass * step * step
-            real += mass * step**2 if abs(step) > epsilon(means) * abs(means[j, column]) else 0.0
+            real += mass * step**2 * (abs(step) > epsilon(means) * abs(means[j, column]))
         if not occupied:
             empty += 1
             continue
@@ -87,7 +87,7 @@ def carry_over(
             moved += np.float64(centres[j, column] - old_centres[j, column]) ** 2
         carried[j, SCATTER], peaks[j] = scatter, max(peaks[j], tally[j, SCATTER], scatter)
         sound &= scatter >= LEAST_OF_PEAK * peaks[j]
-        drift[j] = np.sqrt(moved) * (1 + 1e-5)
+        drift[j] = np.sqrt(moved) * (1 + 1e-5) + 1e-36
         largest, second = max(largest, drift[j]), max(second, min(largest, drift[j]))
     for j in range(k):
         drift[j] += second if drift[j] == largest else largest
@@ -98,12 +98,12 @@ def carry_over(
 def pack_screen(
     centres: Array, origin: Array, scale: float, packed: Array, half_norms: Array
 ) -> None:
-    """Fill the arrays of a `FloatScreen`."""
+    """Fill the arrays of a `FloatScreen`, but for the centres of the padding."""
     k, d = centres.shape
     for j in range(len(packed)):
         norm = 0.0 if j < k else np.inf
-        for column in range(d):
-            packed[j, column] = (centres[j, column] - origin[column]) * scale if j < k else 0
+        for column in range(d if j < k else 0):
+            packed[j, column] = (centres[j, column] - origin[column]) * scale
             norm += np.float64(packed[j, column]) ** 2
         half_norms[j] = norm / 2
 

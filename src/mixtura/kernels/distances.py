@@ -5,9 +5,11 @@ import numpy as np
 from mixtura.arrays import Array
 
 from .jit import inline, kernel
-from .tile import MAX_LANES, list_rows, transpose
+from .tile import MAX_LANES, SPARE_ROWS, list_rows, transpose
 from .vector import (
     Vector,
+    epsilon,
+    fold,
     load,
     load_some,
     narrow,
@@ -44,19 +46,28 @@ def tile_distances(tile: Array, centres: Array, first: int, gaps: bool) -> tuple
 @inline
 def pair_distance(X: Array, row: int, centres: Array, j: int, gaps: bool) -> float:
     """From one row to one centre, with the columns across the lanes, in the centres' type."""
-    d = X.shape[1]
+    d, i, centre = X.shape[1], np.uintp(row), np.uintp(j)
     sums, rest = wide(centres), narrow(centres)
     whole = d - d % sums.lanes
-    for column in range(0, whole, sums.lanes):
-        difference = load(sums, X, (row, column)) - load(sums, centres, (j, column))
-        difference = _observed(difference, gaps)
-        sums += difference * difference
+    if whole:
+        for column in range(0, whole, sums.lanes):
+            difference = load(sums, X, (i, column)) - load(sums, centres, (centre, column))
+            difference = _observed(difference, gaps)
+            sums += difference * difference
+        rest = fold(rest, sums, splat(sums, 1))
     for column in range(whole, d, rest.lanes):
-        x = load_some(rest, X, (row, column), d - column)
-        tail = _observed(x - load_some(rest, centres, (j, column), d - column), gaps)
+        x = load_some(rest, X, (i, column), d - column)
+        tail = _observed(x - load_some(rest, centres, (centre, column), d - column), gaps)
         rest += tail * tail
-    distance: float = total(sums) + total(rest)
+    distance: float = total(rest)
     return distance
+
+
+@inline
+def pair_rounding(like: Vector, d: int) -> float:
+    """Bounds the relative error of `pair_distance` twice over. Its sums are short."""
+    bound: float = 2 * (d / wide(like).lanes + 24) * epsilon(like)
+    return bound
 
 
 @kernel
@@ -66,9 +77,9 @@ def all_distances(X: Array, centres: Array, gaps: bool, for_seeding: bool, out: 
     zero = wide(X)
     batch = 16  # centres whose distances fill a cache line of a row
     tile, found = zeros(zero, X.shape[1]), zeros(zero, batch)
-    rows, lanes = zeros(np.int32, MAX_LANES), scalars(found)
+    rows, lanes = zeros(np.int32, SPARE_ROWS), scalars(found)
     for start in range(0, n, zero.lanes):
-        list_rows(rows, start, min(start + zero.lanes, n))
+        list_rows(rows, start, min(start + 2 * MAX_LANES, n))
         transpose(X, rows, 0, tile)
         for first in range(0, k, batch):
             count = min(batch, k - first)

@@ -1,73 +1,56 @@
 """One pass of k-means over a block: find the nearest centres, and tally the rows that moved."""
 
-import numpy as np
-
 from mixtura.arrays import Array
 
-from .centres import MASS, ROWS, SCATTER, has_gaps
-from .jit import inline, kernel, stage
-from .nearest import FloatScreen, screen_in_floats, search_directly
-from .quantized import Codes, screen_in_bytes
-from .tile import MAX_LANES, list_rows
-from .vector import bits, epsilon, load_some, lowest_bit, store, wide, zeros
+from .algebra import assign
+from .encoding import OFFSET, ByteScreen, Codes, encode
+from .jit import inline, kernel
+from .nearest import MANY_COLUMNS, FloatScreen, screen_in_floats, search_directly, search_singly
+from .quantized import screen_in_bytes
+from .tally import tally_moves
+from .tile import MAX_LANES, SPARE_ROWS, list_rows
+from .vector import (
+    Vector,
+    bits,
+    compress,
+    count_bits,
+    gather,
+    lane_numbers,
+    load_some,
+    narrow,
+    permute,
+    store,
+    store_some,
+    view,
+    where,
+    zeros,
+)
 
 
 @inline
-def _list_stale(
-    first: int, stop: int, drift: Array, labels: Array, slack: Array, rows: Array
-) -> int:
+def _drift_of(labels: Vector, drift: Array) -> Vector:
+    found = narrow(drift)
+    if found.lanes < 8 or len(drift) > 8 * found.lanes:
+        return gather(drift, labels)
+    for first in range(0, len(drift), found.lanes):
+        piece = permute(load_some(found, drift, first, len(drift) - first), labels)
+        found = where(labels < first, found, piece)
+    return found
+
+
+@inline
+def _list_stale(drift: Array, labels: Array, slack: Array, rows: Array) -> int:
     """Take the centres' movement off the slack, and list the rows that have none left."""
-    count, shrink = 0, slack.dtype.type(1 - 2 * epsilon(slack))
-    for row in range(np.uintp(first), np.uintp(stop)):
-        room = slack[row] * shrink - drift[np.uint32(labels[row])]
-        slack[row] = room
-        rows[np.uintp(count)] = row
-        count += not room > 0
+    n, count, zero = len(labels), 0, narrow(slack)
+    for start in range(0, n, zero.lanes):
+        own = _drift_of(load_some(narrow(labels), labels, start, n - start), drift)
+        room = load_some(zero, slack, start, n - start) * (1 - 2.0**-22) - own
+        store_some(slack, start, room, n - start)
+        numbers = lane_numbers(zero) + start
+        stale = bits(numbers < n) & ~bits(room > 0)
+        store(rows, count, compress(numbers, stale))
+        count += count_bits(stale)
     return count
-
-
-@inline
-def _add_row(
-    X: Array, row: int, weight: float, sign: int, means: Array, j: int, tally: Array
-) -> None:
-    d, distance, gaps = X.shape[1], 0.0, has_gaps(tally, means)
-    i, cluster, weight = np.uintp(row), np.uintp(j), sign * weight
-    for column in range(d):
-        difference = X[i, column] - means[cluster, column]
-        if gaps and difference != difference:
-            tally[cluster, d + column] += weight
-            continue
-        tally[cluster, column] += weight * difference
-        distance += difference * difference
-    tally[cluster, ROWS] += sign
-    tally[cluster, MASS] += weight
-    tally[cluster, SCATTER] += weight * distance
-
-
-@stage
-def _tally_moves(
-    X: Array,
-    weights: Array,
-    first: int,
-    stop: int,
-    before: Array,
-    labels: Array,
-    means: Array,
-    tally: Array,
-) -> None:
-    """Move rows from cluster `before[row - first]`, if not -1, to `labels[row]`."""
-    zero = wide(labels)
-    for start in range(first, stop, zero.lanes):
-        old = load_some(zero, before, start - first, stop - start)
-        changed = bits(load_some(zero, labels, start, stop - start) != old)
-        while changed:
-            row = start + lowest_bit(changed)
-            changed &= changed - 1
-            weight = weights[row] if len(weights) else 1.0
-            if weight > 0:
-                _add_row(X, row, weight, 1, means, labels[row], tally)
-                if before[row - first] >= 0:
-                    _add_row(X, row, weight, -1, means, before[row - first], tally)
 
 
 @kernel
@@ -83,32 +66,45 @@ def lloyd_pass(
     slack: Array,
     tally: Array,
     screen: FloatScreen | None,
-    coded: Codes | None,
+    coded: ByteScreen | None,
     codes: Codes | None,
 ) -> None:
     """Update `labels` and `slack`, and add the moves to `tally` unless it is empty.
 
     `centres` is `means` in the type of `X`. `drift[j]` is the slack that cluster j's rows have
-    lost since the last pass; it is empty if there was none. With `recount`, every row counts as
-    new to its cluster. A screen that is None is not compiled.
+    lost since the last pass. If there was none it is empty, and `slack` and `codes` may be too.
+    With `recount`, every row counts as new to its cluster. A screen that is None is not compiled.
     """
-    n, d = X.shape
+    (n, d), kept = X.shape, len(slack) > 0
     chunk = max(512, min(4096, 2**16 // d // MAX_LANES * MAX_LANES))  # still in cache for the tally
-    rows, before = zeros(labels, chunk + MAX_LANES), zeros(labels, chunk)
-    zero = wide(labels)
-    for first in range(0, n, chunk):
-        stop = min(first + chunk, n)
-        for start in range(first, stop, zero.lanes):
-            old = zero - 1 if recount else load_some(zero, labels, start, stop - start)
-            store(before, start - first, old)
-        count = _list_stale(first, stop, drift, labels, slack, rows) if len(drift) else stop - first
-        if count == stop - first:
-            list_rows(rows, first, stop)
+    chunk = min(chunk, n)
+    rows, before = zeros(labels, chunk + SPARE_ROWS), zeros(labels, 0 if recount else chunk)
+    slack = slack if kept else zeros(slack, chunk)
+    if codes is not None:
+        width = codes.quads.shape[1]
+        quads = codes.quads if kept else zeros(codes.quads, (chunk, width))
+        terms = codes.terms if kept else zeros(codes.terms, (chunk, 4))
+    for first in range(0, n, max(chunk, 1)):
+        size, offset = min(chunk, n - first), first if kept else 0
+        part, own = view(X, (first, 0), (size, d)), view(labels, first, size)
+        room = slack[offset : offset + size]
+        assign(view(before, 0, min(size, len(before))), own)
+        count = _list_stale(drift, own, room, rows) if len(drift) else size
+        if count > 0.85 * size:  # rows that follow each other are cheaper to read and write
+            count = size
+            list_rows(rows, 0, size)
         if coded is not None and codes is not None and screen is not None:
-            count = screen_in_bytes(X, rows, count, codes, centres, screen, coded, labels, slack)
-        if screen is not None and count:
-            count = screen_in_floats(X, rows, count, screen, labels, slack)
+            ours = Codes(quads[offset : offset + size], terms[offset : offset + size])
+            if not len(drift):
+                encode(part, screen.origin, screen.scale, OFFSET - 1, OFFSET, ours)
+            count = screen_in_bytes(part, rows, count, ours, centres, screen, coded, own, room)
+        few = 12 if d >= MANY_COLUMNS else 0
+        if screen is not None and count > few:
+            count = screen_in_floats(part, rows, count, screen, own, room)
+        if count > few:
+            count = search_directly(part, rows, count, centres, gaps, own, room)
         if count:
-            search_directly(X, rows, count, centres, gaps, labels, slack)
+            search_singly(part, rows, count, centres, gaps, own, room)
         if len(tally):
-            _tally_moves(X, weights, first, stop, before, labels, means, tally)
+            shares = view(weights, first, size if len(weights) else 0)
+            tally_moves(part, shares, before, own, means, tally)

@@ -15,7 +15,7 @@ from .gaps import Completion, across_components, add_uncertainty, complete, find
 from .jit import inline, kernel, stage
 from .moments import QUEUE, STRIP, add_tile, drain_queue, drain_tiles
 from .table import Space
-from .tile import MAX_LANES, list_rows, transpose
+from .tile import MAX_LANES, SPARE_ROWS, list_rows, transpose
 from .vector import (
     Vector,
     bits,
@@ -92,7 +92,7 @@ def _fused(
     n, d, k, full = len(X), space.d, len(constants), space.rows > 1
     zero, register = wide(X), narrow(X)
     tile, centred, r = zeros(zero, d), zeros(zero, d), zeros(zero, k)
-    rows, lanes = zeros(np.int32, MAX_LANES), scalars(r)
+    rows, lanes = zeros(np.int32, SPARE_ROWS), scalars(r)
     cutoff, farthest = _cutoff(zero, len(moments) > 0), 1e36 if epsilon(X) > 1e-10 else 1e290
 
     terms, crowd = _crowd(d, k, full, register.lanes)
@@ -108,7 +108,7 @@ def _fused(
     best_sum = excess_sum = convert(zero, np.float64)
     for start in range(0, n, zero.lanes):
         count, stop = n - start, min(start + zero.lanes, n)
-        list_rows(rows, start, stop)
+        list_rows(rows, start, min(start + 2 * MAX_LANES, n))
         transpose(X, rows, 0, tile)
         if gaps is not None:
             transpose(gaps.offsets, rows, 0, r)

@@ -2,7 +2,8 @@
 
 Each search writes a row's label and its *slack*: a lower bound on the distance to the second
 centre, less an upper bound on the distance to the first. The label holds until the centres have
-moved by that much (Hamerly 2010). A screen passes on the rows that it cannot prove.
+moved by that much (Hamerly 2010). A search passes on the rows that it cannot prove, so the same
+arithmetic decides a near tie whichever searches come before it.
 """
 
 from typing import NamedTuple
@@ -11,7 +12,7 @@ import numpy as np
 
 from mixtura.arrays import Array
 
-from .distances import tile_distances
+from .distances import pair_distance, pair_rounding, tile_distances
 from .jit import inline, stage
 from .tile import fill_last_tile, transpose
 from .vector import (
@@ -20,10 +21,12 @@ from .vector import (
     convert,
     epsilon,
     lane_numbers,
+    largest,
     load,
     lowest_bit,
     maximum,
     minimum,
+    narrow,
     registers,
     scalars,
     splat,
@@ -37,6 +40,9 @@ from .vector import (
 #: Centres scored at once by a screen.
 GROUP = 4
 
+#: From this many columns, near ties go to `search_singly`.
+MANY_COLUMNS = 24
+
 #: Covers what float32 loses to underflow, in a screen's coordinates.
 TINY = 1e-30
 
@@ -46,6 +52,7 @@ class FloatScreen(NamedTuple):
 
     origin: Array
     scale: float
+    unit: float  # at most 1 / scale, and within the range of float32
     centres: Array
     half_norms: Array  # infinite for the padding
 
@@ -71,8 +78,9 @@ def rounding(like: Vector, d: int) -> float:
 
 @inline
 def slack_between(upper: Vector, lower: Vector) -> Vector:
-    """From bounds on the squared distances to the first and second centres."""
-    return sqrt(maximum(lower, 0)) - sqrt(upper)
+    """From bounds on the squared distances to the first and second centres; in float32."""
+    near, far = convert(upper, np.float32), convert(minimum(maximum(lower, 0), 1e36), np.float32)
+    return sqrt(far) * (1 - 4e-7) - sqrt(near + TINY)
 
 
 @inline
@@ -106,8 +114,9 @@ def pass_on(rows: Array, start: int, count: int, room: Vector, kept: int) -> int
 @stage
 def search_directly(
     X: Array, rows: Array, count: int, centres: Array, gaps: bool, labels: Array, slack: Array
-) -> None:
-    zero, margin = wide(X), rounding(X, X.shape[1])
+) -> int:
+    """With few columns this has the last word. Otherwise, leave and count the near ties."""
+    zero, margin, kept = wide(X), rounding(X, X.shape[1]), 0
     tile = zeros(zero, X.shape[1])
     fill_last_tile(rows, count)
     for start in range(0, count, zero.lanes):
@@ -118,8 +127,28 @@ def search_directly(
             best, second, label = keep_two(a, j, best, second, label)
             if j + 1 < len(centres):
                 best, second, label = keep_two(b, j + 1, best, second, label)
-        room = slack_between(best * (1 + margin), second * (1 - margin))
-        record(rows, start, label, room, labels, slack)
+        upper, lower = best * (1 + margin), second * (1 - margin)
+        record(rows, start, label, slack_between(upper, lower), labels, slack)
+        if len(tile) >= MANY_COLUMNS:
+            kept = pass_on(rows, start, count, lower - upper, kept)
+    return kept
+
+
+@stage
+def search_singly(
+    X: Array, rows: Array, count: int, centres: Array, gaps: bool, labels: Array, slack: Array
+) -> None:
+    """One row at a time, so that a few rows do not cost a whole tile."""
+    zero = narrow(centres)
+    margin = pair_rounding(zero, X.shape[1])
+    for i in range(count):
+        best, second, label = np.inf, np.inf, 0
+        for j in range(len(centres)):
+            distance = pair_distance(X, rows[i], centres, j, gaps)
+            label = j if distance < best else label
+            best, second = min(distance, best), min(max(distance, best), second)
+        room = slack_between(splat(zero, best * (1 + margin)), splat(zero, second * (1 - margin)))
+        labels[rows[i]], slack[rows[i]] = label, largest(room)
 
 
 @stage
@@ -131,7 +160,7 @@ def screen_in_floats(
     With |c|² <= 2|x|² + 2D, a squared distance D found this way is within
     `rounding * (|x|² + D)` of the true one. Overflow gives NaN, which proves nothing.
     """
-    origin, scale, centres, half_norms = screen
+    origin, scale, unit, centres, half_norms = screen
     zero, d, kept = wide(centres), X.shape[1], 0
     raw, tile, scores = zeros(convert(zero, X), d), zeros(zero, d), registers(zero, GROUP)
     margin = rounding(zero, d)
@@ -157,6 +186,6 @@ def screen_in_floats(
         error = norm * margin + TINY
         upper = (norm + best * 2) * (1 + margin) + error
         room = slack_between(upper, (norm + second * 2) * (1 - margin) - error)
-        record(rows, start, label, convert(room, slack) * (1 / scale), labels, slack)
+        record(rows, start, label, room * unit, labels, slack)
         kept = pass_on(rows, start, count, room, kept)
     return kept

@@ -6,7 +6,7 @@ the rows that change cluster are added to the statistics carried over from the l
 
 import functools
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -21,12 +21,17 @@ from mixtura.kernels.centres import (
     renumber,
 )
 from mixtura.kernels.distances import all_distances, own_distances
+from mixtura.kernels.encoding import Codes
 from mixtura.kernels.lloyd import lloyd_pass
+from mixtura.kernels.tally import tally_moves
 
 from .base import Reach, State
 from .screens import Screens
 
 _NO_TALLY = np.empty((0, 0))
+
+#: From this many values, blocks share one tally.
+LARGE_TALLY = 2**14
 
 
 class Centres(NamedTuple):
@@ -40,6 +45,39 @@ class Prepared(NamedTuple):
     drift: Array  # the slack that each cluster's rows have lost; empty on a first pass
     carried: Array | None  # the last tally, about these means; None if all rows count afresh
     peaks: Array
+
+
+class Moves:
+    """A block's tally, not yet worked out.
+
+    With many columns and centres, a tally for each block would cost more than the search. So the
+    blocks' rows are added to one, as `+=` meets them. As an array or a pickle it is that tally.
+    """
+
+    def __init__(self, shape: tuple[int, int], arguments: tuple[Array, ...]) -> None:
+        self._shape, self._arguments, self._tally = shape, arguments, _NO_TALLY
+
+    def __array__(self, dtype: Any = None, copy: Any = None) -> Array:
+        if self._arguments:
+            self._tally = np.zeros(self._shape)
+            self._add_to(self._tally)
+        return self._tally
+
+    def __iadd__(self, other: "Array | Moves") -> Self:
+        tally = np.asarray(self)
+        if isinstance(other, Moves) and other._arguments:
+            other._add_to(tally)
+        else:
+            tally += other
+        return self
+
+    def __reduce__(self) -> Any:
+        return np.array, (np.asarray(self),)
+
+    def _add_to(self, tally: Array) -> None:
+        X, weights, before, labels, means = self._arguments
+        tally_moves(X, weights, before, labels, means, tally)
+        self._arguments = ()
 
 
 class SumsOfSquares(NamedTuple):
@@ -56,18 +94,19 @@ class KMeansModel:
     has_gaps: bool = False  # then distances are over the columns that a row has
 
     def cost(self, k: int) -> Cost:
-        work = k * (self.n_columns + 2) / 300 + self.n_columns * self.dtype.itemsize / 40
-        return Cost(1 + work, least_rows=4 * k)
+        size = self.n_columns * (1 if self.screens and self.screens.in_bytes else 4)
+        work = k * (size + 16) / 900 + self.n_columns * self.dtype.itemsize / 40
+        return Cost(0.6 + work, least_rows=min(4 * k, 512) if self.screens else 4 * k)
 
     def row_state(self, n: int, k: int) -> tuple[Array, ...]:
-        codes = self.screens.row_codes(n, k) if self.screens else ()
-        return np.empty(n, np.int32), np.empty(n, self.dtype), *codes
+        codes = self.screens.row_codes(n) if self.screens else ()
+        return np.empty(n, np.int32), np.empty(n, np.float32), *codes
 
     def prepare(self, parameters: Centres, last: State | None = None) -> Prepared:
         means = parameters.means
         centres = means.astype(self.dtype, copy=False)
         packed = self._pack(centres)
-        drift, fresh = np.empty(len(means) if last else 0, self.dtype), np.zeros(len(means))
+        drift, fresh = np.empty(len(means) if last else 0, np.float32), np.zeros(len(means))
         if last:
             old, carried = last.prepared, np.empty_like(last.statistics)
             moves, peaks = (old.parameters.means, means, old.centres, centres), old.peaks.copy()
@@ -75,13 +114,20 @@ class KMeansModel:
                 return Prepared(parameters, centres, packed, drift, carried, peaks)
         return Prepared(parameters, centres, packed, drift, None, fresh)
 
-    def summarize(self, prepared: Prepared, block: Block, *row_state: Array) -> Array:
+    def summarize(self, prepared: Prepared, block: Block, *row_state: Array) -> "Array | Moves":
         k = len(prepared.centres)
-        tally = np.zeros((k, self.n_columns * (1 + self.has_gaps) + 3))
-        self._pass(prepared, block, tally, *(row_state or self.row_state(len(block.X), k)))
-        return tally
+        labels, *bounds = row_state or (np.empty(len(block.X), np.int32), *self.row_state(0, k)[1:])
+        shape = k, self.n_columns * (1 + self.has_gaps) + 3
+        if self.screens is None or shape[0] * shape[1] < LARGE_TALLY:
+            tally = np.zeros(shape)
+            self._pass(prepared, block, tally, labels, *bounds)
+            return tally
+        before = labels[:0] if prepared.carried is None else labels.copy()
+        self._pass(prepared, block, _NO_TALLY, labels, *bounds)
+        return Moves(shape, (block.X, block.weights, before, labels, prepared.parameters.means))
 
-    def update(self, prepared: Prepared, statistics: Array) -> State:
+    def update(self, prepared: Prepared, statistics: "Array | Moves") -> State:
+        statistics = np.asarray(statistics)
         if prepared.carried is not None:
             statistics += prepared.carried
         parameters = prepared.parameters
@@ -126,7 +172,7 @@ class KMeansModel:
         return Centres(means)
 
     def label(self, prepared: Prepared, block: Block, labels: Array) -> None:
-        _, *scratch = self.row_state(len(labels), len(prepared.centres))
+        _, *scratch = self.row_state(0, len(prepared.centres))
         afresh = prepared._replace(drift=prepared.drift[:0], carried=None)
         self._pass(afresh, block, _NO_TALLY, labels, *scratch)
 
@@ -152,9 +198,8 @@ class KMeansModel:
     def _pass(self, prepared: Prepared, block: Block, tally: Array, *row_state: Array) -> None:
         (means,), centres, (screen, coded), drift, carried, _ = prepared
         labels, slack, *codes = row_state
-        rows = self.screens.rows(block.X, codes, fresh=not len(drift)) if self.screens else None
         given = block.X, block.weights, means, centres, drift, carried is None, self.has_gaps
-        lloyd_pass(*given, labels, slack, tally, screen, coded, rows)
+        lloyd_pass(*given, labels, slack, tally, screen, coded, Codes(*codes) if codes else None)
 
     def _farthest(
         self, prepared: Prepared, can_spare: Array, count: int, block: Block, *row_state: Array

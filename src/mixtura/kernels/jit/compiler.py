@@ -12,6 +12,8 @@ from typing import Any
 
 from numba.core import codegen, compiler, funcdesc, typed_passes, untyped_passes
 
+from mixtura.kernels.vector.loops import keep_loops_short
+
 # They serve closures and array expressions, which kernels do not have.
 _IDLE_PASSES = untyped_passes.InlineClosureLikes, typed_passes.NopythonRewrites
 
@@ -27,6 +29,10 @@ class _Kernel(codegen.JITCodeLibrary):  # type: ignore[misc]
         else:
             self.callees += getattr(library, "callees", [])
             super().add_linking_library(library)
+
+    def add_ir_module(self, module: Any) -> None:
+        keep_loops_short(module)
+        super().add_ir_module(module)
 
     def _optimize_functions(self, module: Any) -> None:
         module.data_layout = self._codegen._data_layout

@@ -8,6 +8,7 @@ one per column of the data, with one row of the data in each lane.
 
 from .arithmetic import (
     bits,
+    compress,
     convert,
     count_bits,
     dot_bytes,
@@ -19,6 +20,7 @@ from .arithmetic import (
     maximum,
     minimum,
     nearest_integer,
+    permute,
     power_of_two,
     sqrt,
     total,
@@ -26,7 +28,9 @@ from .arithmetic import (
 )
 from .host import BYTE_DOT_LIMIT, REGISTER_COUNT
 from .memory import (
+    as_bytes,
     flat,
+    gather,
     load,
     load_some,
     prefetch,
@@ -38,13 +42,15 @@ from .memory import (
     view,
     zeros,
 )
-from .types import Vector, lane_numbers, narrow, splat, wide
+from .types import Vector, item_bytes, lane_numbers, narrow, splat, wide
 
 __all__ = [
     "BYTE_DOT_LIMIT",
     "REGISTER_COUNT",
     "Vector",
+    "as_bytes",
     "bits",
+    "compress",
     "convert",
     "count_bits",
     "dot_bytes",
@@ -52,6 +58,8 @@ __all__ = [
     "flat",
     "floor_log2",
     "fold",
+    "gather",
+    "item_bytes",
     "lane_numbers",
     "largest",
     "load",
@@ -61,6 +69,7 @@ __all__ = [
     "minimum",
     "narrow",
     "nearest_integer",
+    "permute",
     "power_of_two",
     "prefetch",
     "registers",

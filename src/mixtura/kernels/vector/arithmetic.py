@@ -195,6 +195,33 @@ def fold(sums: Any, x: Any, y: Any) -> Emitter:
 
 
 @intrinsic
+def permute(vector: Any, indices: Any) -> Emitter:
+    """`vector[indices % lanes]`: one instruction on one register."""
+
+    def emit(context: Any, builder: Any, x: Any, picks: Any) -> Any:
+        picks, result = builder.and_(picks, _every(picks.type, vector.lanes - 1)), x
+        for lane in map(INT32, range(vector.lanes)):
+            value = builder.extract_element(x, builder.extract_element(picks, lane))
+            result = builder.insert_element(result, value, lane)
+        return result
+
+    return vector, emit
+
+
+@intrinsic
+def compress(vector: Any, chosen: Any) -> Emitter:
+    """The lanes whose `bits` are `chosen`, moved to the front. The others are unspecified."""
+
+    def emit(_context: Any, builder: Any, x: Any, integer: Any) -> Any:
+        mask = builder.trunc(integer, ir.IntType(vector.lanes))
+        mask = builder.bitcast(mask, ir.VectorType(ir.IntType(1), vector.lanes))
+        name = f"llvm.experimental.vector.compress.{suffix(vector)}"
+        return call(builder, name, x.type, x, mask, ir.Constant(x.type, ir.Undefined))
+
+    return vector, emit
+
+
+@intrinsic
 def bits(mask: Any) -> Emitter:
     """A comparison's result as an integer, with lane 0 in the lowest bit."""
 

@@ -110,6 +110,21 @@ def flat(array: Any) -> Emitter:
     return kind, emit
 
 
+@intrinsic
+def as_bytes(matrix: Any) -> Emitter:
+    """A view of an int32 matrix as int8. It does not keep `matrix` alive."""
+    kind = matrix.copy(dtype=types.int8)
+
+    def emit(context: Any, builder: Any, value: Any) -> Any:
+        whole = context.make_array(matrix)(context, builder, value)
+        rows, columns = cgutils.unpack_tuple(builder, whole.shape)
+        return _array(
+            context, builder, kind, whole.data, [rows, builder.shl(columns, INT64(2))], None
+        )
+
+    return kind, emit
+
+
 def _pointer(context: Any, builder: Any, kinds: Any, values: Any, stored: VectorType) -> Any:
     """The address of `array[index]` as a pointer to a vector. Both tuples are (array, index)."""
     index = _integers(context, builder, kinds[1], values[1])
@@ -117,10 +132,29 @@ def _pointer(context: Any, builder: Any, kinds: Any, values: Any, stored: Vector
     return builder.bitcast(address, context.get_value_type(stored).as_pointer())
 
 
-def _first_lanes(context: Any, builder: Any, count: Any, lanes: int) -> Any:
-    count = builder.select(builder.icmp_signed("<", count, INT64(lanes)), count, INT64(lanes))
-    limit = coerce(context, builder, count, types.intp, VectorType(types.int32, lanes))
-    return builder.icmp_signed("<", ir.Constant(limit.type, list(range(lanes))), limit)
+def _whole_or_masked(
+    context: Any, builder: Any, counts: Any, lanes: int, whole: Any, masked: Any
+) -> Any:
+    """Emit `whole()` if there is no count or it fills the lanes, and otherwise `masked(mask)`.
+
+    On AMD processors a masked access does not set the hardware prefetcher going.
+    """
+    if not counts:
+        return whole()
+    (count,), results = counts, []
+    with builder.if_else(builder.icmp_signed(">=", count, INT64(lanes))) as (full, partial):
+        with full:
+            results.append((whole(), builder.block))
+        with partial:
+            limit = coerce(context, builder, count, types.intp, VectorType(types.int32, lanes))
+            mask = builder.icmp_signed("<", ir.Constant(limit.type, list(range(lanes))), limit)
+            results.append((masked(mask), builder.block))
+    if results[0][0].type == ir.VoidType():
+        return None
+    value = builder.phi(results[0][0].type)
+    for incoming in results:
+        value.add_incoming(*incoming)
+    return value
 
 
 def _load(like: Any, array: Any, index: Any) -> Emitter:
@@ -128,11 +162,13 @@ def _load(like: Any, array: Any, index: Any) -> Emitter:
 
     def emit(context: Any, builder: Any, _like: Any, *values: Any) -> Any:
         pointer = _pointer(context, builder, (array, index), values, stored)
-        if len(values) == 2:
-            return coerce(context, builder, builder.load(pointer, align=1), stored, like)
-        mask = _first_lanes(context, builder, values[2], like.lanes)
         name, zero = f"llvm.masked.load.{suffix(stored)}.p0", context.get_constant_null(stored)
-        value = call(builder, name, zero.type, pointer, INT32(1), mask, zero)
+        whole = functools.partial(builder.load, pointer, align=1)
+
+        def masked(mask: Any) -> Any:
+            return call(builder, name, zero.type, pointer, INT32(1), mask, zero)
+
+        value = _whole_or_masked(context, builder, values[2:], like.lanes, whole, masked)
         return coerce(context, builder, value, stored, like)
 
     return like, emit
@@ -156,12 +192,10 @@ def _store(array: Any, index: Any, vector: Any) -> Emitter:
     def emit(context: Any, builder: Any, *values: Any) -> None:
         pointer = _pointer(context, builder, (array, index), values, stored)
         value = coerce(context, builder, values[2], vector, stored)
-        if len(values) == 3:
-            builder.store(value, pointer, align=1)
-        else:
-            mask = _first_lanes(context, builder, values[3], vector.lanes)
-            name = f"llvm.masked.store.{suffix(stored)}.p0"
-            call(builder, name, ir.VoidType(), value, pointer, INT32(1), mask)
+        name = f"llvm.masked.store.{suffix(stored)}.p0"
+        whole = functools.partial(builder.store, value, pointer, align=1)
+        masked = functools.partial(call, builder, name, ir.VoidType(), value, pointer, INT32(1))
+        _whole_or_masked(context, builder, values[3:], vector.lanes, whole, masked)
 
     return types.void, emit
 
@@ -179,12 +213,28 @@ def store_some(array: Any, index: Any, vector: Any, count: Any) -> Emitter:
 
 
 @intrinsic
+def gather(table: Any, indices: Any) -> Emitter:
+    """`table[indices]`, for a vector of int32."""
+    vector = VectorType(table.dtype, indices.lanes)
+
+    def emit(context: Any, builder: Any, array: Any, picks: Any) -> Any:
+        result = context.get_constant_null(vector)
+        for lane in map(INT32, range(vector.lanes)):
+            index = builder.zext(builder.extract_element(picks, lane), INT64)
+            value = builder.load(_address(context, builder, table, array, [index]))
+            result = builder.insert_element(result, value, lane)
+        return result
+
+    return vector, emit
+
+
+@intrinsic
 def prefetch(array: Any, index: Any) -> Emitter:
     """Ask for the cache line of `array[index]`, which may be out of bounds."""
 
     def emit(context: Any, builder: Any, *values: Any) -> None:
         pointer = _pointer(context, builder, (array, index), values, VectorType(types.int8, 1))
-        call(builder, "llvm.prefetch.p0", ir.VoidType(), pointer, INT32(0), INT32(2), INT32(1))
+        call(builder, "llvm.prefetch.p0", ir.VoidType(), pointer, INT32(0), INT32(3), INT32(1))
 
     return types.void, emit
 

@@ -130,6 +130,13 @@ def narrow(like: Any) -> Emitter:
 
 
 @intrinsic
+def item_bytes(array: Any) -> Emitter:
+    """`array.itemsize` as a constant, so that dividing by it costs nothing."""
+    size = array.dtype.bitwidth // 8
+    return types.intp, lambda context, *_: context.get_constant(types.intp, size)
+
+
+@intrinsic
 def splat(like: Any, scalar: Any) -> Emitter:
     """`scalar` in every lane of a vector such as `like`."""
     return like, lambda context, builder, _, value: coerce(context, builder, value, scalar, like)

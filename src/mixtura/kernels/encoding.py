@@ -1,0 +1,83 @@
+"""Rounding rows and centres to bytes, for `kernels.quantized`."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from mixtura.arrays import Array
+
+from .jit import kernel
+from .nearest import TINY, rounding
+from .vector import (
+    as_bytes,
+    convert,
+    item_bytes,
+    largest,
+    load_some,
+    maximum,
+    narrow,
+    nearest_integer,
+    prefetch,
+    store_some,
+    total,
+    zeros,
+)
+
+#: Added to a row's bytes, since the instruction takes one unsigned operand.
+OFFSET = 128
+
+#: Beyond this many columns a dot product may overflow int32.
+MAX_BYTE_COLUMNS = 2**15
+
+# The columns of `Codes.terms`: the step, the length, the rounding error's length, the bytes' sum.
+STEP, NORM, ERROR, SUM = range(4)
+
+
+class Codes(NamedTuple):
+    """Rows rounded to bytes, in a screen's coordinates."""
+
+    quads: Array  # (n, ceil(d / 4)) int32: four bytes each
+    terms: Array  # (n, 4) float32
+
+
+class ByteScreen(NamedTuple):
+    """Centres rounded to bytes, and padded to whole groups."""
+
+    quads: Array  # (groups, ceil(d / 4) + 1, centres in a group); the last undoes the rows' offset
+    steps: Array
+    reaches: Array  # at least a centre's length, and at least its rounding error over `coarseness`
+    coarseness: float
+
+
+@kernel
+def encode(X: Array, origin: Array, scale: float, limit: int, offset: int, codes: Codes) -> None:
+    """Round each row to whole steps within `limit` of zero, and store them plus `offset`."""
+    (quads, terms), d, zero = codes, X.shape[1], narrow(np.float32)
+    native, margin = convert(zero, X), rounding(zero, d)
+    centred, ahead = (
+        zeros(zero, (d + zero.lanes - 1) // zero.lanes),
+        1 + 2048 // (d * item_bytes(X)),
+    )
+    octets = as_bytes(quads)
+    for row in range(len(X)):
+        peak = norm = error = sums = zero
+        for piece in range(len(centred)):
+            column = piece * zero.lanes
+            prefetch(X, (row + ahead, column))
+            x = load_some(native, X, (row, column), d - column)
+            x = convert((x - load_some(native, origin, column, d - column)) * scale, zero)
+            centred[piece] = x
+            peak = maximum(maximum(x, zero - x), peak)
+            norm += x * x
+        step = np.float32(max(largest(peak), TINY) / limit)
+        for piece in range(len(centred)):
+            column = piece * zero.lanes
+            code = nearest_integer(centred[piece] * (np.float32(1) / step))
+            lost = centred[piece] - code * step
+            error += lost * lost
+            sums += code
+            whole = convert(code, np.int32) + offset
+            store_some(octets, (row, column), whole, octets.shape[1] - column)
+        length = np.sqrt(total(norm) + np.float32(TINY))
+        terms[row, STEP], terms[row, NORM], terms[row, SUM] = step, length, total(sums)
+        terms[row, ERROR] = np.sqrt(total(error) + np.float32(TINY)) * (1 + margin) + length * 1e-6
