@@ -13,7 +13,7 @@ from .density import mahalanobis
 from .elementary import exp_above, log
 from .gaps import Completion, across_components, add_uncertainty, complete, find_patterns
 from .jit import inline, kernel, stage
-from .moments import QUEUE, STRIP, add_tile, drain_queue, drain_tiles
+from .moments import QUEUE, STRIP, add_tile, drain_queue, drain_tiles, plan_moments
 from .table import Space
 from .tile import MAX_LANES, SPARE_ROWS, list_rows, transpose
 from .vector import (
@@ -33,6 +33,7 @@ from .vector import (
     splat,
     store_some,
     total,
+    view,
     where,
     wide,
     zeros,
@@ -49,15 +50,6 @@ class Outputs(NamedTuple):
     scores: Array  # (n,) log-likelihoods
     responsibilities: Array  # (n, k or more) times the rows' weights, if there are moments
     moments: Array  # a table, which is added to
-
-
-@inline
-def _crowd(d: int, k: int, full: bool, lanes: int) -> tuple[int, int]:
-    """The moments per component, and the rows of a tile from which summing it whole is faster."""
-    terms = 1 + d + (d * (d + 1) // 2 if full else d)
-    pieces = (d + lanes - 1) // lanes
-    per_row = 8 + 3 * pieces + (2 * (pieces + 1) * ((d + STRIP - 1) // STRIP) if full else 0)
-    return terms, (3 * terms + 4 * d) // per_row if k * terms <= 2**13 else MAX_LANES
 
 
 @inline
@@ -95,7 +87,7 @@ def _fused(
     rows, lanes = zeros(np.int32, SPARE_ROWS), scalars(r)
     cutoff, farthest = _cutoff(zero, len(moments) > 0), 1e36 if epsilon(X) > 1e-10 else 1e290
 
-    terms, crowd = _crowd(d, k, full, register.lanes)
+    terms, crowd, enough = plan_moments(space, k, register)
     sums = zeros(register, (len(moments) if crowd < zero.lanes else 0, terms))
     capacity = QUEUE + MAX_LANES + 1  # odd, so that a row's pieces fall in different cache sets
     queued, lengths = zeros(np.int32, (len(moments), capacity)), zeros(np.int64, k)
@@ -173,9 +165,10 @@ def _fused(
                 queued[j, length], shares[j, length] = row, lanes[j, lane]
                 members &= members - 1
                 length += 1
-            if length >= QUEUE or (stop == n and length):
+            if length >= enough or (stop == n and length):
                 held = X if gaps is None else filled
-                drain_queue(held, queued, shares, length, means, j, space, left, right, moments)
+                waiting = view(shares, (j, 0), length)
+                drain_queue(held, queued[j], waiting, means, j, space, left, right, moments)
                 length = 0
             lengths[j] = length
         # Short runs keep float32 sums accurate.

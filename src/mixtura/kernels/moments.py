@@ -5,11 +5,24 @@ responsibilities are zero, though, so otherwise its few rows wait in a queue and
 the columns across the lanes. Both end in a float64 table: see `kernels.table`.
 """
 
+import numpy as np
+
 from mixtura.arrays import Array
 
 from .jit import inline
 from .table import WEIGHT, Space, covariance_of
-from .vector import Vector, convert, fold, load_some, registers, scalars, splat, store_some, total
+from .vector import (
+    Vector,
+    convert,
+    fold,
+    load_some,
+    registers,
+    scalars,
+    splat,
+    store_some,
+    total,
+    wide,
+)
 
 #: Rows of the scatter matrix summed at once.
 STRIP = 8
@@ -19,18 +32,31 @@ QUEUE = 96
 
 
 @inline
+def plan_moments(space: Space, k: int, like: Vector) -> tuple[int, int, int]:
+    """The terms per component; the rows of a tile beyond which summing it whole is faster; and
+    the length at which to sum a queue. Costs are in rough cycles."""
+    d, full, lanes = space.d, space.rows > 1, like.lanes
+    terms, pieces = 1 + d + (d * (d + 1) // 2 if full else d), (d + lanes - 1) // lanes
+    per_row = 5 + 2 * pieces + (2 * (pieces + 1) * ((d + STRIP - 1) // STRIP) if full else 0)
+    per_tile = (3 if k * terms < 2**9 else 4) * terms + 4 * d
+    crowd = per_tile // per_row if k * terms <= 2**13 else wide(like).lanes
+    # Long rows are summed while they are still in cache.
+    return terms, crowd, QUEUE if full or pieces <= 8 else 8
+
+
+@inline
 def add_tile(
     tile: Array, r: Vector, means: Array, j: int, full: bool, centred: Array, sums: Array
 ) -> None:
     """Add to `sums[j]`: the mass, then for each column its first moment and its second ones."""
     sums[j, 0] = fold(sums[j, 0], r, splat(r, 1))
-    term = 1
-    for row in range(len(tile)):
+    term, one = np.uintp(1), np.uintp(1)  # unsigned, so that no index is checked for its sign
+    for row in range(np.uintp(len(tile))):
         x = tile[row] - means[j, row]
         weighted = r * x
         sums[j, term] = fold(sums[j, term], r, x)
-        sums[j, term + 1] = fold(sums[j, term + 1], weighted, x)
-        term += 2
+        sums[j, term + one] = fold(sums[j, term + one], weighted, x)
+        term += one + one
         if full:
             centred[row] = x
             for column in range(row):
@@ -62,11 +88,25 @@ def _add_to(moments: Array, j: int, place: int, count: int, sums: Vector) -> Non
 
 
 @inline
+def _add_variances(
+    zero: Vector, X: Array, rows: Array, shares: Array, means: Array, j: int, d: int, moments: Array
+) -> None:
+    for column in range(0, d, zero.lanes):
+        mean, first, second = load_some(zero, means, (j, column), d - column), zero, zero
+        for place in range(len(shares)):
+            x = load_some(zero, X, (np.uint32(rows[place]), column), d - column) - mean
+            product = x * shares[place]
+            first += product
+            second += product * x
+        _add_to(moments, j, column, d - column, first)
+        _add_to(moments, j, d + column, d - column, second)
+
+
+@inline
 def drain_queue(
     X: Array,
     rows: Array,
     shares: Array,
-    count: int,
     means: Array,
     j: int,
     space: Space,
@@ -74,31 +114,29 @@ def drain_queue(
     weighted: Array,
     moments: Array,
 ) -> None:
-    """Add `X[rows[j, :count]]`, weighted by `shares[j]`, to the moments.
+    """Add `X[rows]`, weighted by `shares`, to the moments of component j.
 
     The scratch arrays `centred` and `weighted` are indexed by (piece of a row, place in the queue).
     """
-    d, full, zero, mass = space.d, space.rows > 1, splat(centred[0, 0], 0), 0.0
+    d, count, zero, mass = space.d, len(shares), splat(centred[0, 0], 0), 0.0
     for place in range(count):
-        mass += shares[j, place]
+        mass += shares[place]
     moments[j, WEIGHT] += mass
-    for piece in range((d + zero.lanes - 1) // zero.lanes):
-        column = piece * zero.lanes
-        mean, first, second = load_some(zero, means, (j, column), d - column), zero, zero
-        for place in range(count):
-            x = load_some(zero, X, (rows[j, place], column), d - column) - mean
-            product = x * shares[j, place]
-            first += product
-            if full:
-                centred[piece, place], weighted[piece, place] = x, product
-            else:
-                second += product * x
-        _add_to(moments, j, column, d - column, first)
-        if not full:
-            _add_to(moments, j, d + column, d - column, second)
-    if not full:
+    if space.rows == 1:
+        if d > 2 * zero.lanes:
+            _add_variances(wide(zero), X, rows, shares, means, j, d, moments)
+        else:
+            _add_variances(zero, X, rows, shares, means, j, d, moments)
         return
 
+    for piece in range((d + zero.lanes - 1) // zero.lanes):
+        column = piece * zero.lanes
+        mean, first = load_some(zero, means, (j, column), d - column), zero
+        for place in range(count):
+            x = load_some(zero, X, (np.uint32(rows[place]), column), d - column) - mean
+            centred[piece, place], weighted[piece, place] = x, x * shares[place]
+            first += x * shares[place]
+        _add_to(moments, j, column, d - column, first)
     sums, entries = registers(zero, STRIP), scalars(weighted)
     for strip in range((d + STRIP - 1) // STRIP):
         top = STRIP * strip
