@@ -13,7 +13,7 @@ from .density import mahalanobis
 from .elementary import exp_above, log
 from .gaps import Completion, across_components, add_uncertainty, complete, find_patterns
 from .jit import inline, kernel, stage
-from .moments import QUEUE, STRIP, add_tile, drain_queue, drain_tiles, plan_moments
+from .moments import QUEUE, add_tile, drain_queue, drain_tiles, plan_moments
 from .table import Space
 from .tile import MAX_LANES, SPARE_ROWS, list_rows, transpose
 from .vector import (
@@ -89,11 +89,11 @@ def _fused(
 
     terms, crowd, enough = plan_moments(space, k, register)
     sums = zeros(register, (len(moments) if crowd < zero.lanes else 0, terms))
-    capacity = QUEUE + MAX_LANES + 1  # odd, so that a row's pieces fall in different cache sets
+    capacity = QUEUE + MAX_LANES
     queued, lengths = zeros(np.int32, (len(moments), capacity)), zeros(np.int64, k)
     shares = zeros(X, (len(moments), capacity))
-    pieces = (d + STRIP) // register.lanes + 1 if full and len(moments) else 1
-    left, right = zeros(register, (pieces, capacity)), zeros(register, (pieces, capacity))
+    padded = (d // (2 * register.lanes) + 1) * 2 * register.lanes
+    scratch = zeros(X, (2, padded * capacity if full and len(moments) else 0))
     if gaps is not None:
         filled = zeros(X, (len(moments) * capacity, d))  # the queued rows
 
@@ -168,7 +168,7 @@ def _fused(
             if length >= enough or (stop == n and length):
                 held = X if gaps is None else filled
                 waiting = view(shares, (j, 0), length)
-                drain_queue(held, queued[j], waiting, means, j, space, left, right, moments)
+                drain_queue(held, queued[j], waiting, means, j, space, scratch, moments)
                 length = 0
             lengths[j] = length
         # Short runs keep float32 sums accurate.

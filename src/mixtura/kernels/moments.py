@@ -12,23 +12,29 @@ from mixtura.arrays import Array
 from .jit import inline
 from .table import WEIGHT, Space, covariance_of
 from .vector import (
+    REGISTER_BYTES,
+    REGISTER_COUNT,
     Vector,
     convert,
     fold,
+    load,
     load_some,
+    narrow,
     registers,
-    scalars,
     splat,
+    store,
     store_some,
     total,
+    twofold,
+    view,
     wide,
 )
 
 #: Rows of the scatter matrix summed at once.
-STRIP = 8
+STRIP = min(REGISTER_COUNT // 4, REGISTER_BYTES // 8)
 
 #: A queue is summed when it is this long.
-QUEUE = 96
+QUEUE = 64
 
 
 @inline
@@ -37,7 +43,7 @@ def plan_moments(space: Space, k: int, like: Vector) -> tuple[int, int, int]:
     the length at which to sum a queue. Costs are in rough cycles."""
     d, full, lanes = space.d, space.rows > 1, like.lanes
     terms, pieces = 1 + d + (d * (d + 1) // 2 if full else d), (d + lanes - 1) // lanes
-    per_row = 5 + 2 * pieces + (2 * (pieces + 1) * ((d + STRIP - 1) // STRIP) if full else 0)
+    per_row = 5 + 2 * pieces + ((pieces + 2) * (d + 4) // 3 if full else 0)
     per_tile = (3 if k * terms < 2**9 else 4) * terms + 4 * d
     crowd = per_tile // per_row if k * terms <= 2**13 else wide(like).lanes
     # Long rows are summed while they are still in cache.
@@ -103,6 +109,49 @@ def _add_variances(
 
 
 @inline
+def _add_scatter(
+    zero: Vector,
+    X: Array,
+    rows: Array,
+    shares: Array,
+    means: Array,
+    j: int,
+    d: int,
+    scratch: Array,
+    moments: Array,
+) -> None:
+    count, pieces = len(shares), (d + zero.lanes - 1) // zero.lanes
+    # An odd length, so that a row's pieces fall in different cache sets.
+    centred = view(scratch, (0, 0), (pieces, count | 1, zero.lanes))
+    weighted = view(scratch, (1, 0), (pieces, count | 1, zero.lanes))
+    for piece in range(pieces):
+        column = piece * zero.lanes
+        mean, first = load_some(zero, means, (j, column), d - column), zero
+        for place in range(count):
+            x = load_some(zero, X, (np.uint32(rows[place]), column), d - column) - mean
+            product = x * shares[place]
+            store(centred, (piece, place, 0), x)
+            store(weighted, (piece, place, 0), product)
+            first += product
+        _add_to(moments, j, column, d - column, first)
+
+    sums = registers(zero, STRIP)
+    for top in range(0, d, STRIP):
+        entries = view(weighted, (top // zero.lanes, 0, top % zero.lanes), (count, zero.lanes))
+        for piece in range((min(top + STRIP, d) + zero.lanes - 1) // zero.lanes):
+            column = piece * zero.lanes
+            for i in range(STRIP):
+                sums[i] = zero
+            for place in range(count):
+                x = load(zero, centred, (piece, place, 0))
+                for i in range(STRIP):
+                    sums[i] += x * entries[place, i]
+            for i in range(STRIP):
+                if top + i < d:
+                    _add_to(moments, j, (1 + top + i) * d + column, d - column, sums[i])
+
+
+@inline
 def drain_queue(
     X: Array,
     rows: Array,
@@ -110,44 +159,19 @@ def drain_queue(
     means: Array,
     j: int,
     space: Space,
-    centred: Array,
-    weighted: Array,
+    scratch: Array,
     moments: Array,
 ) -> None:
-    """Add `X[rows]`, weighted by `shares`, to the moments of component j.
-
-    The scratch arrays `centred` and `weighted` are indexed by (piece of a row, place in the queue).
-    """
-    d, count, zero, mass = space.d, len(shares), splat(centred[0, 0], 0), 0.0
-    for place in range(count):
+    """Add `X[rows]`, weighted by `shares`, to the moments of component j."""
+    d, zero, mass = space.d, narrow(X), 0.0
+    for place in range(len(shares)):
         mass += shares[place]
     moments[j, WEIGHT] += mass
-    if space.rows == 1:
-        if d > 2 * zero.lanes:
-            _add_variances(wide(zero), X, rows, shares, means, j, d, moments)
-        else:
-            _add_variances(zero, X, rows, shares, means, j, d, moments)
-        return
-
-    for piece in range((d + zero.lanes - 1) // zero.lanes):
-        column = piece * zero.lanes
-        mean, first = load_some(zero, means, (j, column), d - column), zero
-        for place in range(count):
-            x = load_some(zero, X, (np.uint32(rows[place]), column), d - column) - mean
-            centred[piece, place], weighted[piece, place] = x, x * shares[place]
-            first += x * shares[place]
-        _add_to(moments, j, column, d - column, first)
-    sums, entries = registers(zero, STRIP), scalars(weighted)
-    for strip in range((d + STRIP - 1) // STRIP):
-        top = STRIP * strip
-        for piece in range((min(top + STRIP, d) + zero.lanes - 1) // zero.lanes):
-            column = piece * zero.lanes
-            for i in range(STRIP):
-                sums[i] = zero
-            for place in range(count):
-                x = centred[piece, place]
-                for i in range(STRIP):
-                    sums[i] += x * entries[(top + i) // zero.lanes, place, (top + i) % zero.lanes]
-            for i in range(STRIP):
-                if top + i < d:
-                    _add_to(moments, j, (1 + top + i) * d + column, d - column, sums[i])
+    if space.rows == 1 and d > 2 * zero.lanes:
+        _add_variances(wide(zero), X, rows, shares, means, j, d, moments)
+    elif space.rows == 1:
+        _add_variances(zero, X, rows, shares, means, j, d, moments)
+    elif d > zero.lanes:
+        _add_scatter(twofold(zero), X, rows, shares, means, j, d, scratch, moments)
+    else:
+        _add_scatter(zero, X, rows, shares, means, j, d, scratch, moments)

@@ -85,7 +85,7 @@ def slack_between(upper: Vector, lower: Vector) -> Vector:
 
 @inline
 def record(
-    rows: Array, start: int, label: Vector, room: Vector, labels: Array, slack: Array
+    rows: Array, start: int, count: int, label: Vector, room: Vector, labels: Array, slack: Array
 ) -> None:
     """Write a tile's results to its rows."""
     first, numbers = rows[start], lane_numbers(label)
@@ -95,7 +95,7 @@ def record(
         return
     found, rooms = registers(convert(label, labels), 1), registers(room, 1)
     found[0], rooms[0] = convert(label, labels), room
-    for lane in range(label.lanes):
+    for lane in range(min(label.lanes, count - start)):
         row = np.uint32(rows[start + lane])
         labels[row], slack[row] = scalars(found)[0, lane], scalars(rooms)[0, lane]
 
@@ -128,7 +128,7 @@ def search_directly(
             if j + 1 < len(centres):
                 best, second, label = keep_two(b, j + 1, best, second, label)
         upper, lower = best * (1 + margin), second * (1 - margin)
-        record(rows, start, label, slack_between(upper, lower), labels, slack)
+        record(rows, start, count, label, slack_between(upper, lower), labels, slack)
         if len(tile) >= MANY_COLUMNS:
             kept = pass_on(rows, start, count, lower - upper, kept)
     return kept
@@ -186,6 +186,6 @@ def screen_in_floats(
         error = norm * margin + TINY
         upper = (norm + best * 2) * (1 + margin) + error
         room = slack_between(upper, (norm + second * 2) * (1 - margin) - error)
-        record(rows, start, label, room * unit, labels, slack)
+        record(rows, start, count, label, room * unit, labels, slack)
         kept = pass_on(rows, start, count, room, kept)
     return kept

@@ -150,6 +150,6 @@ def screen_in_bytes(
                 upper = minimum(exact[BEST] * (1 + close) + TINY, upper)
                 room = slack_between(upper, minimum(exact[SECOND] * (1 - close), beyond))
                 label = exact[LABEL]
-        record(rows, start, label, room * screen.unit, labels, slack)
+        record(rows, start, count, label, room * screen.unit, labels, slack)
         kept = pass_on(rows, start, count, room, kept)
     return kept

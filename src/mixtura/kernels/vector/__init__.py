@@ -26,7 +26,7 @@ from .arithmetic import (
     total,
     where,
 )
-from .host import BYTE_DOT_LIMIT, REGISTER_COUNT
+from .host import BYTE_DOT_LIMIT, REGISTER_BYTES, REGISTER_COUNT
 from .memory import (
     as_bytes,
     flat,
@@ -42,10 +42,11 @@ from .memory import (
     view,
     zeros,
 )
-from .types import Vector, item_bytes, lane_numbers, narrow, splat, wide
+from .types import Vector, item_bytes, lane_numbers, narrow, splat, twofold, wide
 
 __all__ = [
     "BYTE_DOT_LIMIT",
+    "REGISTER_BYTES",
     "REGISTER_COUNT",
     "Vector",
     "as_bytes",
@@ -80,6 +81,7 @@ __all__ = [
     "store_some",
     "total",
     "transpose_piece",
+    "twofold",
     "view",
     "where",
     "wide",

@@ -124,6 +124,12 @@ def wide(like: Any) -> Emitter:
 
 
 @intrinsic
+def twofold(like: Any) -> Emitter:
+    """Zeros over two registers."""
+    return _zero(like, 2 * REGISTER_BYTES)
+
+
+@intrinsic
 def narrow(like: Any) -> Emitter:
     """Zeros over one register."""
     return _zero(like, REGISTER_BYTES)
