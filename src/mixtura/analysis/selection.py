@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from mixtura.engine.coreset import coreset
-from mixtura.engine.densities import Criteria, Scorer, survey
+from mixtura.engine.densities import Criteria, Scorer, survey, weight_of_a_row
 from mixtura.engine.grid import Grid
 from mixtura.engine.kmeans import KMeansFit, KMeansPlan
 from mixtura.engine.loop import Observer
@@ -82,7 +82,7 @@ def select_mixture(
 
     # A sample has the evidence of its own rows, however many they stand for.
     total = arena.source.total_weight
-    evidence = total if arena.whole else min(total, rows)
+    evidence = total / weight_of_a_row(source) if arena.whole else rows
 
     def line(k: int, name: str) -> dict[str, Any]:
         trial, space = grid.best[k, structures[name]], grid.models[structures[name]].space
@@ -165,7 +165,8 @@ def _kmeans_choices(lines: list[dict[str, Any]]) -> dict[str, dict[str, Any]]:
     scored = [line for line in sound if line["silhouette"] is not None]
     # The largest of many chance gaps may be two errors up, and a box fits no cloud exactly.
     one_group = sound[0]["k"] == 1 and top["gap"] - sound[0]["gap"] < 3 * top["gap_error"] + 0.02
-    if one_group or not scored:
+    # A distant group may be too rare to show in a gap. No single cloud has such silhouettes.
+    if not scored or (one_group and max(line["silhouette"] for line in scored) < 0.85):
         return dict.fromkeys(KMEANS_CRITERIA, sound[0])
     for name, sign in (("silhouette", 1), ("calinski_harabasz", 1), ("davies_bouldin", -1)):
         choices[name] = scored[int(np.argmax([sign * line[name] for line in scored]))]

@@ -24,7 +24,7 @@ def filled(source: Source, X: Any) -> Any:
         return X
     sample = source.take(source.spread_indices(1024)).X
     if np.isnan(sample).all(axis=0).any():
-        sample = np.vstack([sample, column_extremes(source)])
+        sample = np.vstack([sample, column_extremes(source.origin or source)])
     return np.where(np.isnan(X), np.nanmean(sample, axis=0, dtype=np.float64).astype(X.dtype), X)
 
 

@@ -12,12 +12,13 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from mixtura.arrays import Array, Block, SparseRows
+from mixtura.kernels.centres import MASS, ROWS, SCATTER
 from mixtura.kernels.seeding import draw_rows
 from mixtura.models.kmeans import KMeansModel
 from mixtura.sources.base import Source
 from mixtura.sources.memory import MemorySource, held
 
-from .centres import as_centres, kmeans_model
+from .centres import kmeans_model, one_pass
 from .columns import Scales
 from .plus_plus import plus_plus_centres
 
@@ -44,13 +45,11 @@ def coreset(
     block = scales.apply(block) if scales else block
     weights = block.weights if block.weights.any() else None
     pilot = MemorySource(block.X, weights, source.n_threads, source.has_gaps and not scales)
-    rough = as_centres(plus_plus_centres(pilot, min(k, 32), rng, trials=1))
-    model = kmeans_model(pilot, len(rough.means), repeated=False)
-    prepared = model.prepare(rough)
-    typical = np.median(_errors(model, prepared, block)) * source.total_weight
+    rough = _rough_clustering(pilot, min(k, 32), rng)
+    typical = np.median(rough.errors(block)) * source.total_weight
     rates = _Rates(size / 2, source.total_weight, float(typical), int(rng.integers(2**62)))
-    draw = functools.partial(_draw, model, prepared, scales, rates)
-    drawn = source.map_reduce(draw, model.cost(len(rough.means) + 8))
+    draw = functools.partial(_draw, rough, scales, rates)
+    drawn = source.map_reduce(draw, rough.model.cost(len(rough.bonuses) + 8))
     rows, weights, chances, X = drawn.survivors()
     X = X if X is not None else source.take(rows).X
     return Sample(held(source, X, weights / np.minimum(chances, 1)), rows)
@@ -98,20 +97,32 @@ class _Draw:
         return chances[kept]
 
 
-def _errors(model: KMeansModel, prepared: Any, block: Block) -> Array:
-    labels = np.empty(len(block.X), np.int32)
-    model.label(prepared, block, labels)
-    return model.errors(prepared, block, labels)
+class _Rough(NamedTuple):
+    model: KMeansModel
+    prepared: Any
+    bonuses: Array  # added to the errors of each cluster's rows, so that a small one is drawn too
+
+    def errors(self, block: Block) -> Array:
+        labels = np.empty(len(block.X), np.int32)
+        self.model.label(self.prepared, block, labels)
+        errors = self.model.errors(self.prepared, block, labels)
+        errors += self.bonuses.take(labels)
+        return errors
 
 
-def _draw(
-    model: KMeansModel,
-    prepared: Any,
-    scales: Scales | None,
-    rates: _Rates,
-    block: Block,
-) -> _Draw:
-    errors = _errors(model, prepared, scales.apply(block) if scales else block)
+def _rough_clustering(pilot: MemorySource, k: int, rng: np.random.Generator) -> _Rough:
+    means = plus_plus_centres(pilot, k, rng, trials=1)
+    # A row or two do not tell a group's size. Without a centre, it is drawn for being distant.
+    counts = one_pass(pilot, means).statistics[:, ROWS]
+    state = one_pass(pilot, means[counts >= min(3, counts.max())])
+    masses, scatters = state.statistics[:, MASS], state.statistics[:, SCATTER]
+    typical = np.median(scatters / masses) or state.objective / pilot.total_weight or 1
+    bonuses = typical * (masses.mean() / masses - 1).clip(0) / 2
+    return _Rough(kmeans_model(pilot, len(masses), repeated=False), state.prepared, bonuses)
+
+
+def _draw(rough: _Rough, scales: Scales | None, rates: _Rates, block: Block) -> _Draw:
+    errors = rough.errors(scales.apply(block) if scales else block)
     error = float(np.einsum("i,i", errors, block.weights) if len(block.weights) else errors.sum())
     picks, luck = np.empty(len(errors), np.intp), np.empty(len(errors))
     count = draw_rows(

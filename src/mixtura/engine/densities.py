@@ -18,6 +18,11 @@ from mixtura.sources.base import Source
 from .columns import column_extremes
 
 
+def weight_of_a_row(source: Source) -> float:
+    """Weights count rows, unless they are too small to be counts."""
+    return min(source.total_weight / source.n_weighted_rows, 1.0)
+
+
 class Survey(NamedTuple):
     """What every mixture on some rows needs to know about them."""
 
@@ -31,8 +36,7 @@ class Survey(NamedTuple):
         floor = self.floor.isotropic() if structure.spherical else self.floor
         rules = Rules(structure.letters, *floor[:3], self.ridge, float(source.total_weight))
         space = space_of(structure, len(floor.firm), self.levels, self.noise_bounds)
-        # Weights count rows, unless they are too small to be counts.
-        row_weight = min(source.total_weight / source.n_weighted_rows, 1.0)
+        row_weight = weight_of_a_row(source)
         return GaussianModel(
             source.dtype, space, source.has_gaps, structure, rules, row_weight, hard
         )
@@ -107,11 +111,18 @@ class Scorer:
         """(n, d) The measurements, with their expected values where they are missing."""
         return self._collect(self._density.impute, self.source.dtype, self._mixture.space.d)
 
-    def criteria(self, structure: Structure) -> Criteria:
-        likelihoods = functools.partial(self._density.likelihoods, self._prepared)
-        soft, hard = self.source.map_reduce(likelihoods, self._cost).tolist()
+    def criteria(self, structure: Structure, n_held: int = 0) -> Criteria:
+        unit = weight_of_a_row(self.source)
+        soft, hard = (self._likelihoods() / unit).tolist()
         count = n_parameters(structure, self._mixture.space, len(self._mixture.table))
-        return Criteria.of(soft, hard, count, self.source.total_weight)
+        return Criteria.of(soft, hard, count - n_held, self.source.total_weight / unit)
+
+    def mean_log_likelihood(self) -> float:
+        return float(self._likelihoods()[0] / self.source.total_weight)
+
+    def _likelihoods(self) -> Array:
+        likelihoods = functools.partial(self._density.likelihoods, self._prepared)
+        return self.source.map_reduce(likelihoods, self._cost)
 
     def _collect(self, fill: Callable[[Any, Block, Array], None], dtype: Any, *width: int) -> Array:
         return self.source.collect(

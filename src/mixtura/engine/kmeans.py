@@ -14,7 +14,7 @@ from mixtura.sources.base import Source
 from mixtura.sources.memory import MemorySource
 
 from .breathing import breathe
-from .centres import as_centres, inertia, kmeans_model, one_pass
+from .centres import as_centres, kmeans_model, one_pass
 from .coreset import coreset
 from .directions import directions, spherical
 from .line import best_centres
@@ -132,7 +132,7 @@ class KMeansPlan:
             start = self._start(source, rng)
         if source.shape[1] == 1 and source.stored_per_row is None and self.metric != "cosine":
             rows = source if isinstance(source, MemorySource) else sample
-            exact = best_centres(rows.whole, k, inertia(rows, start.means))
+            exact = best_centres(rows.whole, k)
             return start if exact is None else Centres(exact)
         return breathe(self.model(sample), sample, start, self.search * (PASSES + k), rng)
 

@@ -6,24 +6,33 @@ from mixtura.arrays import Array, Block
 from mixtura.kernels.line import MASS, SUM, priced_cuts
 
 
-def best_centres(block: Block, k: int, achievable: float) -> Array | None:
-    """(k, 1), or None if fewer values are distinct. Some clustering has `achievable` inertia."""
+def best_centres(block: Block, k: int) -> Array | None:
+    """(k, 1), or None if fewer values are distinct."""
     values, weights = _distinct(block)
     if len(values) < k:
         return None
+    gaps = np.diff(values)
+    # Cutting at the widest gaps separates whatever is far apart.
+    widest = np.sort(np.argpartition(gaps, len(gaps) - k + 1)[len(gaps) - k + 1 :]) + 1
+    achievable = _runs(values, weights, np.append(0, widest))[1]
     # No cluster can afford to span a gap of this width, so a wider one may as well be narrowed to
     # it. Then the running sums keep their digits, however far apart the groups are.
-    widest = 2 * np.sqrt(achievable * (1 / weights[1:] + 1 / weights[:-1])) + 1e-300
-    places = np.concatenate([[0], np.cumsum(np.minimum(np.diff(values), widest))])
-    places -= places @ weights / weights.sum()
+    limits = 2 * np.sqrt(achievable * (1 / weights[1:] + 1 / weights[:-1])) + 1e-300
+    places = np.concatenate([[0], np.cumsum(np.minimum(gaps, limits))])
+    places -= np.einsum("i,i", places, weights) / weights.sum()
     sums = np.zeros((len(values) + 1, 2))
     np.cumsum(weights, out=sums[1:, MASS])
     np.cumsum(weights * places, out=sums[1:, SUM])
-    starts = _cuts(sums, k)[0][:-1]
-    masses, lowest = np.add.reduceat(weights, starts), values[starts]
-    above = values - np.repeat(lowest, np.diff(starts, append=len(values)))
-    centres: Array = lowest + np.add.reduceat(weights * above, starts) / masses
-    return centres[:, None]
+    return _runs(values, weights, _cuts(sums, k)[0][:-1])[0][:, None]
+
+
+def _runs(values: Array, weights: Array, starts: Array) -> tuple[Array, float]:
+    """The means of the runs, and the inertia."""
+    lengths = np.diff(starts, append=len(values))
+    above = values - np.repeat(values[starts], lengths)
+    offsets = np.add.reduceat(weights * above, starts) / np.add.reduceat(weights, starts)
+    errors = np.square(above - np.repeat(offsets, lengths))
+    return values[starts] + offsets, float(np.einsum("i,i", weights, errors))
 
 
 def _distinct(block: Block) -> tuple[Array, Array]:

@@ -50,7 +50,7 @@ def search_mixture(
     threads = source.n_threads if rows * model.cost(k).nanoseconds > 1e4 else 1
 
     def heats(tables: Array, best: Trial | None) -> tuple[Trial, int]:
-        halves = np.array_split(tables, 2)
+        halves = [tables[::2].copy(), tables[1::2].copy()]
         results = list(
             ordered_map(lambda half: arena.race(model, half, terms, best), halves, threads)
         )
@@ -59,12 +59,20 @@ def search_mixture(
 
     others = [arena.start(model, k, rng, care=i % 2) for i in range(1 + 2 * (budget > 100))]
     best, spent = heats(np.array([first, *others]), None)
-    failures = 0
-    while spent < budget and failures < effort * (2 + k / 2):
-        tables = arena.moved(model.constrain(best.table.copy()), ROUND, rng)
+    failures, winners = 0, [best]
+    while spent < budget and failures < effort * (3 + k / 2):
+        mixture, fresh = model.constrain(best.table.copy()), round(ROUND / max(k, 2) ** 0.7)
+        moves = arena.moved(mixture, ROUND - fresh, rng), arena.scattered(mixture, fresh, rng)
+        tables = np.concatenate(moves)
         if not best.sound:
             tables[0] = arena.start(model, k, rng, care=0)
         found, passes = heats(tables, best)
         failures = 0 if found.merit > (best.sound, best.objective + 0.5 / rows) else failures + 1
+        winners += [found] * (found is not best)
         best, spent = found, spent + passes
-    return best.table if best.sound else first
+    # A trial stops short of its fixed point, and may have been on its way to collapse.
+    for winner in reversed(winners[-3:]):
+        ended, _ = arena.race(model, winner.table[None], terms._replace(least_gain=1e-4 / rows))
+        if ended.sound:
+            return ended.table
+    return first

@@ -1,16 +1,18 @@
 """Trial fits of mixtures on a sample: the starts, and the moves from one optimum to another."""
 
 import math
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from mixtura.arrays import Array
 from mixtura.kernels.race import Terms, race
+from mixtura.kernels.table import WEIGHT
 from mixtura.models.covariance import Structure
 from mixtura.models.gaussian import UNKNOWN, GaussianModel
 from mixtura.models.moves import merge, merge_costs, split_anyhow
-from mixtura.models.parameters import Gaussians
+from mixtura.models.parameters import Gaussians, covariances_in
 from mixtura.sources.base import Source
 from mixtura.sources.checks import as_float64
 from mixtura.sources.memory import MemorySource, held
@@ -54,9 +56,31 @@ class Arena:
 
     def start(self, model: GaussianModel, k: int, rng: np.random.Generator, care: int) -> Array:
         """From k-means on standardised columns: barely begun at `care` 0, and searched at 2."""
-        k_distinct = min(k, self.source.shape[0])
-        plan = KMeansPlan(k_distinct, "k-means++", 1, 30 if care else 1, 1e-3, float(care > 1) / 4)
-        return partition_table(model, self.source, plan.fit(self._standard, rng).labels, k)
+        rows, trimming = self._standard, 3 * model.space.noise
+        plan = KMeansPlan(min(k, rows.shape[0]), n_init=1, max_iter=30 if care else 1, tol=1e-3)
+        plan = replace(plan, search=float(care > 1) / 4)
+        labels, kept = plan.fit(rows, rng).labels, np.ones(rows.shape[0], bool)
+        # The rows of a cluster that is too small for a component start as noise.
+        while trimming and (stray := np.bincount(labels, kept)[labels] < model.least_rows).any():
+            if (kept & ~stray).sum() < k * model.least_rows:
+                break
+            kept, trimming = kept & ~stray, trimming - 1
+            labels = plan.fit(
+                MemorySource(rows.whole.X, rows.whole.every_weight() * kept), rng
+            ).labels
+        return partition_table(model, self.source, np.where(kept, labels, k), k)
+
+    def scattered(self, mixture: Gaussians, count: int, rng: np.random.Generator) -> Array:
+        """Tables that start afresh: equal components of the mean shape, at random rows."""
+        (k, _), space, table = mixture.table.shape, mixture.space, mixture.table
+        tables = _copies(_copies(mixture.weights @ table / mixture.weights.sum(), k), count)
+        rows = self.rows(count * k, rng).reshape(count, k, space.d)
+        np.copyto(tables[..., : space.d], rows, where=rows == rows)
+        covariances_in(tables, space)[:] *= rng.uniform(1, 3, (count, 1, 1, 1))
+        levels = tables[..., space.level_starts[0] : WEIGHT]
+        levels *= rng.exponential(size=levels.shape)
+        tables[..., WEIGHT] = mixture.weights.sum() / k
+        return tables
 
     def rows(self, count: int, rng: np.random.Generator) -> Array:
         """Some measurements. A sample favours outlying rows, and so does this."""
@@ -69,7 +93,9 @@ class Arena:
         """The best of `best` and of the fits from `tables`, which are used up; and the passes."""
         X, weights, _ = self.source.whole
         terms = terms._replace(
-            bar=best.objective if best and best.sound else -math.inf, least_rows=model.least_rows
+            bar=best.objective if best and best.sound else -math.inf,
+            least_rows=model.least_rows,
+            lenient=terms.lenient and not model.space.noise,
         )
         results, memory = np.zeros((len(tables), 3)), new_memory(tables[0].size)
         arguments = model.space, model.rules, model.mode, terms, memory, model.no_imputation
@@ -103,8 +129,8 @@ class Arena:
     def moved(self, mixture: Gaussians, count: int, rng: np.random.Generator) -> Array:
         """Tables with a close pair merged, and another component split (Ueda et al. 2000)."""
         k, tables = len(mixture.table), _copies(mixture.table, count)
-        with np.errstate(divide="ignore"):
-            costs = np.log(merge_costs(mixture)).ravel() - rng.gumbel(size=(count, k * k))
+        costs = merge_costs(mixture).ravel()
+        costs = np.log(costs + 0.1 / k) - rng.gumbel(size=(count, k * k))
         keepers, others = np.divmod(costs.argmin(axis=1), k)
         merge(tables, mixture.space, keepers, others)
         split_anyhow(tables, mixture, others, keepers, self.rows(count, rng), rng)

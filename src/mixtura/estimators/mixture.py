@@ -271,11 +271,6 @@ class GaussianMixture(Mixture):
         mixture = self._mixture()
         if self.reg_covar == "auto" and np.any(getattr(self, "degenerate_", False)):
             mixture = widened(mixture, self.degenerate_)
-        scorer, structure = self._scorer(X, sample_weight, mixture), self._structure
-        criteria = scorer.criteria(structure)
-        if (held := self._held(mixture.space.d)) is None:
-            return criteria
-        count = criteria.n_parameters - held.n_parameters(structure, mixture.space.d)
-        classification = criteria.log_likelihood - (criteria.icl - criteria.bic) / 2
-        weight = scorer.source.total_weight
-        return Criteria.of(criteria.log_likelihood, classification, count, weight)
+        held, structure = self._held(mixture.space.d), self._structure
+        n_held = 0 if held is None else held.n_parameters(structure, mixture.space.d)
+        return self._scorer(X, sample_weight, mixture).criteria(structure, n_held)

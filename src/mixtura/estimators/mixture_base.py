@@ -53,8 +53,7 @@ class Mixture(DensityMixin, Convertible):  # type: ignore[misc]
 
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
         """The mean log-likelihood."""
-        scorer = self._scorer(X, sample_weight)
-        return scorer.criteria(self._structure).log_likelihood / scorer.source.total_weight
+        return self._scorer(X, sample_weight).mean_log_likelihood()
 
     def sample(self, n_samples: int = 1) -> tuple[Array, Array]:
         """Draw rows from the mixture, grouped by component. Give them and their components."""

@@ -60,7 +60,7 @@ def _normalize(table: Array, space: Space, total_weight: float) -> None:
     """Make the probabilities add up to 1. Noise keeps a little weight, so that it can return."""
     mass = 0.0
     for j in range(len(table)):
-        table[j, WEIGHT] = max(table[j, WEIGHT], 0.0)
+        table[j, WEIGHT] = max(table[j, WEIGHT], 1e-100)
         mass += table[j, WEIGHT]
     if space.noise:
         mass = max(mass * (1 + max(1e-3 / max(total_weight, 1.0), 1e-12)), 1.0)

@@ -16,6 +16,7 @@ from .algebra import (
     dot,
     fill,
     half_angle,
+    invert_triangle,
     orthogonalize,
     rotate,
     transform,
@@ -117,6 +118,39 @@ def _turn_axes(rotated: Array, masses: Array, fitted: Array, axes: Array) -> flo
 
 
 @stage
+def _scale_one_matrix(table: Array, space: Space, volume: int, floor: Array) -> None:
+    """Make the covariances multiples of one matrix. With no axes to find, units cannot matter."""
+    k, d = len(table), space.d
+    common, lower, inverse = zeros(table, (d, d)), zeros(table, (d, d)), zeros(table, (d, d))
+    volumes, ones, mass = zeros(table, k), zeros(table, d), 0.0
+    fill(ones, 1.0)
+    for j in range(k):
+        volumes[j], mass = 1.0, mass + table[j, WEIGHT]
+    for _ in range(100):
+        fill(flat(common), 0.0)
+        for j in range(k):
+            share = table[j, WEIGHT] / (mass * volumes[j])
+            add_multiple(flat(common), share, flat(covariance_of(table, j, space)))
+        if volume == EQUAL:
+            break
+        cholesky_surely(common, 0.0, floor, lower)
+        invert_triangle(lower, inverse)
+        fill(flat(lower), 0.0)
+        add_squares(inverse, ones, lower)
+        # Only the ratios of the volumes settle: a singular matrix shrinks them all together.
+        least, most = math.inf, 0.0
+        for j in range(k):
+            size = max(dot(flat(lower), flat(covariance_of(table, j, space))) / d, 1e-40)
+            least, most = min(least, size / volumes[j]), max(most, size / volumes[j])
+            volumes[j] = size
+        if most < least * (1 + 1e-10):
+            break
+    for j in range(k):
+        fill(flat(covariance_of(table, j, space)), 0.0)
+        add_multiple(flat(covariance_of(table, j, space)), volumes[j], flat(common))
+
+
+@stage
 def impose(
     table: Array, space: Space, letters: tuple[int, int, int], floor: Array, axes: Array
 ) -> None:
@@ -129,19 +163,14 @@ def impose(
     orientation = orientation if space.rows > 1 else IDENTITY
     if not d or (volume == shape == VARYING and orientation != EQUAL):
         return
+    if shape == orientation == EQUAL:
+        _scale_one_matrix(table, space, volume, floor)
+        return
     masses, observed, fitted = zeros(table, k), zeros(table, (k, d)), zeros(table, (k, d))
     matrices, pooled = zeros(table, (k, space.rows, d)), zeros(table, (space.rows, d))
-    mass = 0.0
     for j in range(k):
         masses[j] = table[j, WEIGHT]
-        mass += masses[j]
         add_multiple(flat(pooled), masses[j], flat(covariance_of(table, j, space)))
-
-    if volume == shape == orientation == EQUAL:
-        for j in range(k):
-            fill(flat(covariance_of(table, j, space)), 0.0)
-            add_multiple(flat(covariance_of(table, j, space)), 1 / mass, flat(pooled))
-        return
 
     sweeps = 0
     if orientation == EQUAL:

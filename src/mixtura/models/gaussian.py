@@ -135,7 +135,10 @@ class GaussianModel(Density):
 
     @property
     def least_rows(self) -> int:
-        return self.structure.least_rows(self.space.d) if self.space.d else 1
+        """With noise, a row or two belong there and not in a component of their own."""
+        return max(
+            self.structure.least_rows(self.space.d) if self.space.d else 1, 3 * self.space.noise
+        )
 
     def row_state(self, n: int, k: int) -> tuple[Array, ...]:
         return (np.empty(n, np.int32),)
@@ -165,6 +168,7 @@ class GaussianModel(Density):
     def degenerate(self, mixture: Gaussians, lenient: bool = False) -> Array:
         """Which components have too few rows, or have collapsed. `lenient` spares wild rows."""
         marks, counts = mixture.collapsed.copy(), self.counts(mixture)
+        lenient &= not self.space.noise
         mark_spurious(mixture.table, self.space, counts, self.least_rows, lenient, marks)
         return marks
 
@@ -177,7 +181,8 @@ class GaussianModel(Density):
         small = (counts < self._least_count) & self.degenerate(mixture, lenient=True)
         if attempt >= REPAIRS or not small.any():
             return None
-        table = repaired(mixture, small, 2 * max(self._least_count, 1) / counts.sum(), attempt)
+        least = 2 * max(self._least_count, 1) * self.row_weight / self.rules.total_weight
+        table = repaired(mixture, small, least, attempt)
         return None if table is None else self.constrain(table, mixture.axes)
 
     @property

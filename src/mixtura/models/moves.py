@@ -27,7 +27,8 @@ def split(tables: Array, space: Space, donors: Array, targets: Array, normals: A
     )
     # Each half of a Gaussian has its mean at sqrt(2/π) standard deviations.
     offsets = np.zeros_like(lines)
-    offsets[:, :d] = along = along * np.sqrt(2 / math.pi / (along * across).sum(1, keepdims=True))
+    spread = (along * across).sum(axis=1, keepdims=True) if d else 1
+    offsets[:, :d] = along = along * np.sqrt(2 / math.pi / spread)
     offsets[:, levels] = lines[:, levels] * np.tanh(normals[:, d:]) * 0.7
     covariances -= along[:, None] * (along[..., None] if space.rows > 1 else along[:, None])
     tables[batch, donors], tables[batch, targets] = lines - offsets, lines + offsets
@@ -50,16 +51,20 @@ def merge(tables: Array, space: Space, keepers: Array, others: Array) -> None:
 
 def merge_costs(mixture: Gaussians) -> Array:
     """(k, k) Roughly the log-likelihood that merging would lose; infinite on the diagonal."""
-    gaps, weights = mixture.means - mixture.means[:, None], mixture.weights + 1e-300
-    whitened = gaps @ mixture.factors.mT if mixture.space.rows > 1 else gaps * mixture.factors
-    distances = np.square(whitened).sum(axis=2)
+    means, factors, weights = mixture.means, mixture.factors, mixture.weights + 1e-300
+    full, k, d = mixture.space.rows > 1, len(means), mixture.space.d
+    gaps = means - means[:, None]
+    distances = np.square(gaps @ factors.mT if full else gaps * factors).sum(axis=2)
+    distances = np.minimum(distances, distances.T)
+    # Components with one mean may still differ in their shapes, or in their categories.
+    precisions = factors.mT @ factors if full else factors**2
+    traces = precisions.reshape(k, -1) @ mixture.covariances.reshape(k, -1).T
+    distances += np.log1p(((traces + traces.T) / 2 - d).clip(0))
     for probabilities in mixture.probabilities:
-        distances += 8 * (1 - np.sqrt(probabilities) @ np.sqrt(probabilities).T)
+        distances += 8 * (1 - np.sqrt(probabilities) @ np.sqrt(probabilities).T).clip(0)
     together = weights + weights[:, None]
     costs: Array = together * np.log1p(
-        np.minimum(distances, distances.T).clip(0)
-        * (weights / together)
-        * (weights[:, None] / together)
+        distances * (weights / together) * (weights[:, None] / together)
     )
     np.fill_diagonal(costs, np.inf)
     return costs

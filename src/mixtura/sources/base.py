@@ -32,6 +32,9 @@ class Source(ABC):
     #: Whether any value is missing (NaN).
     has_gaps = False
 
+    #: The source from which these rows were taken, if they are a sample.
+    origin: "Source | None" = None
+
     #: The mean number of stored values in a row, if the rows are sparse.
     stored_per_row: float | None = None
 

@@ -65,4 +65,6 @@ class MemorySource(Source):
 
 def held(source: Source, X: Any, weights: Array | None = None) -> MemorySource:
     """Rows that were taken from `source`, as a source of their own."""
-    return MemorySource(X, weights, source.n_threads, source.has_gaps)
+    sample = MemorySource(X, weights, source.n_threads, source.has_gaps)
+    sample.origin = source.origin or source
+    return sample
