@@ -8,28 +8,28 @@ import numpy as np
 from mixtura.arrays import Array
 from mixtura.engine.centres import centre_distances, nearest_centres
 from mixtura.engine.columns import filled
+from mixtura.engine.coreset import coreset
+from mixtura.engine.densities import weight_of_a_row
 from mixtura.engine.kmeans import KMeansFit, KMeansPlan
 from mixtura.engine.seeding import random_indices
 from mixtura.sources.base import Source
 from mixtura.sources.memory import MemorySource
 from mixtura.sources.pool import ordered_map
 
-#: The rows between all pairs of which distances are taken.
-PAIRED_ROWS = 2000
+#: The size of the samples that silhouettes and gaps are taken on.
+SAMPLE_ROWS = 1400
 
 #: Data sets without groups that the gap statistic compares with.
 REFERENCES = 8
 
 
 class Silhouettes:
-    """Silhouette widths (Rousseeuw 1987), within a random sample if the rows are many."""
+    """Silhouette widths (Rousseeuw 1987), within a weighted sample if the rows are many."""
 
     def __init__(self, source: Source, rng: np.random.Generator) -> None:
-        whole = source.shape[0] <= PAIRED_ROWS
-        count = min(PAIRED_ROWS, source.n_weighted_rows)
-        block = source.take(np.sort(random_indices(source, count, rng)))
-        self._weights = block.every_weight() if whole else np.ones(count)
-        self.rows = MemorySource(filled(source, block.X), None, source.n_threads)
+        sample = coreset(source, SAMPLE_ROWS, 16, rng).source
+        self._weights = sample.whole.every_weight() / weight_of_a_row(source)
+        self.rows = MemorySource(filled(source, sample.whole.X), None, source.n_threads)
         self._distances = centre_distances(self.rows, self.rows.whole.X)
 
     def widths(self, means: Array) -> tuple[Array, Array]:
@@ -67,21 +67,30 @@ def davies_bouldin(fit: KMeansFit, source: MemorySource) -> float:
     return float(((radii + radii[:, None]) / apart).max(axis=1).mean())
 
 
-def gap_statistic(rows: MemorySource, ks: Sequence[int], seed: int) -> tuple[Array, Array]:
+def gap_statistic(source: Source, ks: Sequence[int], seed: int) -> tuple[Array, Array]:
     """How far the log inertia is below that of uniform rows in the same box, and its error.
 
     The box lies along the principal axes (Tibshirani, Walther and Hastie 2001).
     """
-    X = rows.whole.X - rows.whole.X.mean(axis=0, dtype=np.float64)
+    count = min(SAMPLE_ROWS, source.n_weighted_rows)
+    block = source.take(np.sort(random_indices(source, count, np.random.default_rng(seed))))
+    # A part of the rows has been drawn by their weights, and the whole of them still needs them.
+    weights = (
+        block.weights / block.weights.mean()
+        if count < SAMPLE_ROWS and block.weights.any()
+        else None
+    )
+    X = filled(source, block.X).astype(np.float64)
+    X -= X.mean(axis=0)
     left, lengths, _ = np.linalg.svd(X, full_matrices=False)
     sides = np.ptp(left * lengths, axis=0)
 
     def log_inertias(reference: int) -> Array:
         rng = np.random.default_rng([seed, 0, reference])
-        source = MemorySource(rng.random(left.shape) * sides if reference else X)
+        rows = MemorySource(rng.random(left.shape) * sides if reference else X, weights)
         plans = (KMeansPlan(min(k, len(X)), search=0.25, tol=1e-3) for k in ks)
         least = 1e-30 * float(sides @ sides) + 1e-300
-        return np.array([math.log(plan.fit(source, rng).within.sum() + least) for plan in plans])
+        return np.array([math.log(plan.fit(rows, rng).within.sum() + least) for plan in plans])
 
-    own, *uniform = ordered_map(log_inertias, range(1 + REFERENCES), rows.n_threads)
+    own, *uniform = ordered_map(log_inertias, range(1 + REFERENCES), source.n_threads)
     return np.mean(uniform, axis=0) - own, np.std(uniform, axis=0) * math.sqrt(1 + 1 / REFERENCES)

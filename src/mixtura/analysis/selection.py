@@ -130,7 +130,7 @@ def select_kmeans(
     n, ks = source.shape[0], _checked(ks, criterion, KMEANS_CRITERIA, source)
     sample, rows = coreset(source, max(SAMPLE_ROWS, 100 * ks[-1]), ks[-1], rng)
     silhouettes, seed = Silhouettes(source, rng), int(rng.integers(2**62))
-    gaps, errors = gap_statistic(silhouettes.rows, ks, seed)
+    gaps, errors = gap_statistic(source, ks, seed)
     lines, fits = [], {}
 
     def fit_sample(k: int) -> KMeansFit:

@@ -1,5 +1,7 @@
 """Squared distances by direct differences: the reference that every shortcut must agree with."""
 
+from typing import Any
+
 import numpy as np
 
 from mixtura.arrays import Array
@@ -44,7 +46,7 @@ def tile_distances(tile: Array, centres: Array, first: int, gaps: bool) -> tuple
 
 
 @inline
-def pair_distance(X: Array, row: int, centres: Array, j: int, gaps: bool) -> float:
+def pair_distance(X: Array, row: int, centres: Array, j: Any, gaps: bool) -> float:
     """From one row to one centre, with the columns across the lanes, in the centres' type."""
     d, i, centre = X.shape[1], np.uintp(row), np.uintp(j)
     sums, rest = wide(centres), narrow(centres)

@@ -1,5 +1,7 @@
 """Adding the rows that changed cluster to a tally, as `kernels.centres` lays it out."""
 
+from typing import Any
+
 import numpy as np
 
 from mixtura.arrays import Array
@@ -23,7 +25,7 @@ from .vector import (
 
 
 @inline
-def _add_row(X: Array, row: int, weight: float, means: Array, j: int, tally: Array) -> None:
+def _add_row(X: Array, row: Any, weight: float, means: Array, j: Any, tally: Array) -> None:
     d, zero, gaps, distance = X.shape[1], narrow(tally), has_gaps(tally, means), 0.0
     whole = 0 if gaps else d - d % zero.lanes
     if whole:

@@ -114,7 +114,7 @@ class KMeansModel:
                 return Prepared(parameters, centres, packed, drift, carried, peaks)
         return Prepared(parameters, centres, packed, drift, None, fresh)
 
-    def summarize(self, prepared: Prepared, block: Block, *row_state: Array) -> "Array | Moves":
+    def summarize(self, prepared: Prepared, block: Block, *row_state: Array) -> Any:
         k = len(prepared.centres)
         labels, *bounds = row_state or (np.empty(len(block.X), np.int32), *self.row_state(0, k)[1:])
         shape = k, self.n_columns * (1 + self.has_gaps) + 3
