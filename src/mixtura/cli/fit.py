@@ -21,6 +21,7 @@ Roles = Annotated[
     Option(metavar="COLUMN=ROLE", help="Fit a column as a measurement, log or category."),
 ]
 Save = Annotated[Path | None, Option(help="Write the model as JSON, for `mixtura predict`.")]
+Report = Annotated[Path | None, Option(help="Write one HTML page that explains the clusters.")]
 
 
 def fit(
@@ -33,6 +34,7 @@ def fit(
     role: Roles = None,
     output: shared.Output = None,
     save: Save = None,
+    report: Report = None,
     as_json: shared.Json = False,
     seed: shared.Seed = 0,
     decimal: shared.Decimal = None,
@@ -48,7 +50,7 @@ def fit(
     reading = {"decimal": decimal, "header": header, "sheet": sheet, "encoding": encoding}
     chosen = shared.names(columns), shared.names(exclude), weights, _roles(role or [])
     options = Options(shared.cluster_counts(k), model, *chosen, seed, reading)
-    shared.check_outputs([output, save], [file])
+    shared.check_outputs([output, save, report], [file])
     with Status() as status:
         status(f"Reading {file}")
         table = status.run(lambda: read_table(file, **options.reading))
@@ -59,6 +61,9 @@ def fit(
         added = result.write(output) if output else {}
         if save:
             result.save(save)
+        if report:
+            status("Making the report")
+            status.run(lambda: result.report(report))
     if as_json:
         print(json.dumps(result.to_dict()))
     else:
@@ -68,6 +73,8 @@ def fit(
         say_written(output, added)
     if save:
         say(f"Saved the model as {save}.")
+    if report:
+        say(f"Wrote the report {report}.")
 
 
 def _roles(pairs: list[str]) -> dict[str, str]:

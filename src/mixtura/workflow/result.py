@@ -84,6 +84,12 @@ class Result(Labelled):
         """Write the model as one JSON file, for `mixtura.load` and `mixtura predict`."""
         saving.save(self.model, path, inputs=[self.table.path])
 
+    def report(self, path: StrPath) -> None:
+        """Write one HTML file that explains the clusters. It works offline and prints."""
+        from mixtura.report import write
+
+        write(self, path)
+
     def stability(self, rounds: int = 20) -> Array:
         """(k,) How well each cluster returns in bootstrap fits: above 0.85 is stable."""
         data, *_, plan, fit = self.fitted

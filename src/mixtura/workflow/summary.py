@@ -103,19 +103,20 @@ def centres_sheet(result: "Result") -> Sheet:
         strength[trait.column] = max(strength[trait.column], trait.strength)
     shown = set(sorted(strength, key=lambda name: -strength[name])[:_MOST_COLUMNS])
     logs = {it.name for it in result.roles if it.role is Role.LOG_MEASUREMENT}
-
-    def cell(it: Profile, name: str) -> str:
-        if name in it.categories:
-            return _leading(it.categories[name])
-        return _centre(it.measurements[name], name in logs)
-
-    lines = [[name, *(cell(it, name) for it in profiles)] for name in strength if name in shown]
+    names = [name for name in strength if name in shown]
+    lines = [[name, *(centre_text(it, name, name in logs) for it in profiles)] for name in names]
     title = "Centres" + ": mean ± standard deviation" * bool(profiles[0].measurements.keys() - logs)
     title += ("; " if ":" in title else ": ") * bool(logs)
     title += "geometric mean (middle half) on a log scale" * bool(logs)
     if len(shown) < len(strength):
         title += f". The {len(shown)} most telling of {len(strength):,} columns"
     return Sheet(title, _by_cluster(profiles), lines)
+
+
+def centre_text(profile: Profile, column: str, is_log: bool) -> str:
+    if column in profile.categories:
+        return _leading(profile.categories[column])
+    return _centre(profile.measurements[column], is_log)
 
 
 def others_sheet(profiles: Sequence[Profile]) -> Sheet:
