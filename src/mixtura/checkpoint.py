@@ -71,15 +71,10 @@ class Checkpoint:
 
     def _write(self) -> None:
         began = time.monotonic()
-        try:
-            with atomic_path(self._path) as temporary, temporary.open("wb") as file:
-                np.savez(file, allow_pickle=False, **self._saved)
-                file.flush()
-                os.fsync(file.fileno())
-        except OSError as error:
-            raise OSError(
-                f"Cannot write the checkpoint {self._path} ({error.strerror or error})."
-            ) from None
+        with atomic_path(self._path) as temporary, temporary.open("wb") as file:
+            np.savez(file, allow_pickle=False, **self._saved)
+            file.flush()
+            os.fsync(file.fileno())
         self._due = time.monotonic() + _WORK_PER_SAVE * (time.monotonic() - began)
 
     def _compare(self, saved: dict[str, Any], own: dict[str, Any]) -> None:

@@ -238,7 +238,7 @@ def test_bad_values_are_named_with_their_row(store):
 
 @pytest.mark.parametrize(
     ("weights", "message"),
-    [(np.r_[np.ones(7000), -np.ones(5000)], "row 7000"), (0, "zero"), ([1, 2], "12000 rows")],
+    [(np.r_[np.ones(7000), -1, np.ones(4999)], "row 7000"), (0, "zero"), ([1, 2], "12000 rows")],
 )
 @pytest.mark.parametrize("store", [as_parquet, as_dask], indirect=True)
 def test_bad_weights_are_refused(weights, message, store):

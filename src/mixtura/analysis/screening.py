@@ -43,6 +43,13 @@ def least_group(n: int) -> int:
     return min(max(n // 20 + 1, 2), 5)
 
 
+def bulk_rows(n: int) -> Array:
+    """Those of n rows that show the bulk."""
+    if n <= _SAMPLE_ROWS:
+        return np.arange(n)
+    return np.random.default_rng(0).integers(n, size=_SAMPLE_ROWS)
+
+
 class Bulk(NamedTuple):
     """Each column's inner 80%, as the mean and deviation of a Gaussian with that range."""
 
@@ -53,8 +60,7 @@ class Bulk(NamedTuple):
 
     @classmethod
     def of(cls, X: Array, units: Sequence[Unit]) -> Self:
-        if len(X) > _SAMPLE_ROWS:
-            X = X[np.random.default_rng(0).integers(len(X), size=_SAMPLE_ROWS)]
+        X = X[bulk_rows(len(X))]
         ranges = [_inner_range(column, unit) for column, unit in zip(X.T, units, strict=True)]
         return cls(*np.array(ranges).reshape(-1, 4).T)
 
@@ -91,8 +97,7 @@ def gross_errors(X: Array, units: Sequence[Unit], boldly: bool) -> Array:
     """The positions of likely errors. `boldly` adds isolated rows, for a fit to confirm."""
     bulk, errors = Bulk.of(X, units), np.empty(0, np.intp)
     if len(_beyond(X, bulk, bulk.lows, bulk.highs)):
-        edge = FAR * (1 - CLOSE)  # a far row may have its company on this side of the limit
-        outer = _beyond(X, bulk, np.maximum(bulk.lows, -edge), np.minimum(bulk.highs, edge))
+        outer = outer_rows(X, bulk)
         Z = bulk.scale(X[outer])
         errors = outer[errors_among(Z, abs(Z).max(axis=1) > FAR, bulk, units, len(X))]
     if boldly and units and len(X) <= PAIRED_ROWS:
@@ -100,6 +105,12 @@ def gross_errors(X: Array, units: Sequence[Unit], boldly: bool) -> Array:
         isolated = _isolated(bulk.scale(X[rest]), ~np.isnan(X[rest]), least_group(len(X)))
         errors = np.union1d(errors, rest[isolated])
     return errors
+
+
+def outer_rows(X: Array, bulk: Bulk) -> Array:
+    """The positions of the rows that `errors_among` needs to see."""
+    edge = FAR * (1 - CLOSE)  # a far row may have its company on this side of the limit
+    return _beyond(X, bulk, np.maximum(bulk.lows, -edge), np.minimum(bulk.highs, edge))
 
 
 def _beyond(X: Array, bulk: Bulk, lows: Array, highs: Array) -> Array:

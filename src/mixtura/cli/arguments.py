@@ -9,7 +9,10 @@ from typing import Annotated, Literal
 from typer import Argument, Option
 
 File = Annotated[
-    str, Argument(metavar="FILE", help="CSV, TSV, Parquet, xlsx, JSON Lines or .npy; - is stdin.")
+    str,
+    Argument(
+        metavar="FILE", help="CSV, Parquet (or a folder), xlsx, JSON Lines, .npy; - is stdin."
+    ),
 ]
 Kind = Annotated[Literal["mixture", "kmeans"], Option("--model", help="The kind of clustering.")]
 Columns = Annotated[list[str] | None, Option(metavar="A,B", help="Fit exactly these columns.")]
@@ -28,6 +31,9 @@ Header = Annotated[
 ]
 SheetName = Annotated[str | None, Option(metavar="NAME", help="The sheet of a workbook.")]
 Encoding = Annotated[str | None, Option(metavar="NAME", help="A text encoding such as cp1251.")]
+Memory = Annotated[
+    str | None, Option(metavar="SIZE", help="Read a larger file in parts. [default: 2GB]")
+]
 
 
 def names(lists: Sequence[str] | None) -> list[str] | None:

@@ -2,7 +2,7 @@
 
 import json
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Literal
 
 from typer import Option
 
@@ -22,12 +22,22 @@ Roles = Annotated[
 ]
 Save = Annotated[Path | None, Option(help="Write the model as JSON, for `mixtura predict`.")]
 Report = Annotated[Path | None, Option(help="Write one HTML page that explains the clusters.")]
+Kind = Annotated[
+    Literal["mixture", "kmeans"] | None,
+    Option("--model", help="The kind of clustering. [default: mixture; kmeans for cosine]"),
+]
+Metric = Annotated[
+    Literal["euclidean", "cosine"], Option(help="Cosine compares directions, as for embeddings.")
+]
+Scheduler = Annotated[str | None, Option(metavar="ADDRESS", help="Work on this Dask cluster.")]
+Checkpoint = Annotated[Path | None, Option(help="Save progress here, and resume from it.")]
 
 
 def fit(
     file: shared.File,
     k: K = None,
-    model: shared.Kind = "mixture",
+    model: Kind = None,
+    metric: Metric = "euclidean",
     columns: shared.Columns = None,
     exclude: shared.Exclude = None,
     weights: Weights = None,
@@ -41,19 +51,23 @@ def fit(
     header: shared.Header = None,
     sheet: shared.SheetName = None,
     encoding: shared.Encoding = None,
+    memory: shared.Memory = None,
+    scheduler: Scheduler = None,
+    checkpoint: Checkpoint = None,
 ) -> None:
     """Find the groups in a table and describe them."""
-    from mixtura.tables import check_output, read_table
-    from mixtura.workflow.clustering import cluster_table
-    from mixtura.workflow.options import Options
+    from mixtura.tables import check_output
+    from mixtura.workflow.clustering import cluster_table, opened
+    from mixtura.workflow.options import Options, default_model
 
     reading = {"decimal": decimal, "header": header, "sheet": sheet, "encoding": encoding}
     chosen = shared.names(columns), shared.names(exclude), weights, _roles(role or [])
-    options = Options(shared.cluster_counts(k), model, *chosen, seed, reading)
-    shared.check_outputs([output, save, report], [file])
+    asked = shared.cluster_counts(k), model or default_model(metric), *chosen, seed, reading
+    options = Options(*asked, metric, memory, scheduler, checkpoint)
+    shared.check_outputs([output, checkpoint, save, report], [file])
     with Status() as status:
         status(f"Reading {file}")
-        table = status.run(lambda: read_table(file, **options.reading))
+        table = status.run(lambda: opened(file, options))
         if output:
             check_output(output, table)
         result = status.run(lambda: cluster_table(table, options, status))

@@ -2,7 +2,7 @@
 
 import json
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
@@ -23,9 +23,11 @@ def predict(
     header: shared.Header = None,
     sheet: shared.SheetName = None,
     encoding: shared.Encoding = None,
+    memory: shared.Memory = None,
 ) -> None:
     """Label a new table with a saved model."""
-    from mixtura.tables import check_output, read_table
+    from mixtura.tables import check_output
+    from mixtura.tables.opening import open_table
     from mixtura.workflow import summary
     from mixtura.workflow.describing import describe_outliers
     from mixtura.workflow.result import labelled_dict
@@ -35,9 +37,8 @@ def predict(
     with Status() as status:
         model = status.run(lambda: load(model_file))
         status(f"Reading {file}")
-        table = status.run(
-            lambda: read_table(file, decimal=decimal, header=header, sheet=sheet, encoding=encoding)
-        )
+        reading: Any = {"decimal": decimal, "header": header, "sheet": sheet, "encoding": encoding}
+        table = status.run(lambda: open_table(file, memory, **reading))
         if output:
             check_output(output, table)
         status("Labelling the rows")

@@ -6,7 +6,7 @@ import mmap
 import tempfile
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import contextmanager
 from typing import IO, Any, TypeAlias, TypeVar
 
@@ -71,11 +71,16 @@ class FileSource(PartitionedSource):
         return block
 
 
-def read_ahead(read: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
-    """Yield `read(item)` in order, while other threads read the next few."""
-    with ThreadPoolExecutor(READ_AHEAD, "mixtura-read") as pool:
+def read_ahead(
+    read: Callable[[Item], Result],
+    items: Iterable[Item],
+    executor: Executor | None = None,
+    depth: int = READ_AHEAD,
+) -> Iterator[Result]:
+    """Yield `read(item)` in order, while other threads, or the executor, read the next few."""
+    with executor or ThreadPoolExecutor(depth, "mixtura-read") as pool:
         pending = (pool.submit(read, item) for item in items)
-        window = deque(itertools.islice(pending, READ_AHEAD))
+        window = deque(itertools.islice(pending, depth))
         while window:
             result = window.popleft().result()
             window.extend(itertools.islice(pending, 1))
@@ -118,6 +123,15 @@ def mapped_rows(array: Array, rows: slice) -> Array:
     return copy
 
 
+def in_pieces(array: Array) -> Iterator[tuple[int, Array]]:
+    """An array that may be mapped, in pieces of bounded size with their first rows' numbers."""
+    if mapping_of(array) is None:
+        yield 0, array
+        return
+    for start in range(0, len(array), size := part_rows(array.strides[0], PART_BYTES)):
+        yield start, mapped_rows(array, slice(start, start + size))
+
+
 def mapping_of(array: Any) -> Any:
     """The `np.memmap` of which this is a view, if any."""
     while isinstance(array, np.ndarray):
@@ -133,7 +147,7 @@ def spooled(parts: Iterable[Array]) -> Array:
     with _temporary_file() as file:
         for part in parts:
             with temporary_space():
-                file.write(np.ascontiguousarray(part).data)
+                file.write(np.ascontiguousarray(part).reshape(-1).view(np.uint8).data)
                 file.flush()
             n += len(part)
         return np.memmap(file, part.dtype, "r+", shape=(n, *part.shape[1:]))

@@ -7,6 +7,8 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from polars.exceptions import ComputeError
+
 StrPath = str | os.PathLike[str]
 
 
@@ -24,10 +26,14 @@ def check_destination(path: StrPath, *, inputs: Iterable[StrPath | None] = ()) -
         target.exists() and not os.access(target, os.W_OK)
     ):
         raise PermissionError(f"No permission to write {path}. Choose another place.")
+    sources = [Path(source).expanduser() for source in inputs if source is not None]
+    if any(source.is_dir() and target.is_relative_to(source.resolve()) for source in sources):
+        raise ValueError(
+            f"{path} is in the input folder, which is never changed. Put it elsewhere."
+        )
     if target.exists():
         if not target.is_file():
             raise ValueError(f"{path} is not an ordinary file. Give the name of a file to write.")
-        sources = [Path(source).expanduser() for source in inputs if source is not None]
         if any(source.exists() and target.samefile(source) for source in sources):
             raise ValueError(f"{path} is an input file, which is never changed. Use another name.")
     return target
@@ -48,5 +54,8 @@ def atomic_path(path: StrPath, *, inputs: Iterable[StrPath | None] = ()) -> Iter
             shutil.copymode(target, temporary)  # before any content, so a private file stays so
         yield temporary
         temporary.replace(target)
+    except (OSError, ComputeError) as error:  # Polars has its own name for a full disk
+        cause = getattr(error, "strerror", None) or str(error).partition("\n")[0]
+        raise OSError(f"Cannot write {path} ({cause}). Nothing was changed.") from None
     finally:
         temporary.unlink(missing_ok=True)

@@ -98,7 +98,11 @@ class Category:
     @classmethod
     def learn(cls, name: str, labels: pl.Series) -> Self:
         """Levels in numerical or else alphabetical order, each in its commonest spelling."""
-        counts = labels.drop_nulls().rename("label").value_counts()
+        return cls.from_counts(name, labels.drop_nulls().rename("label").value_counts())
+
+    @classmethod
+    def from_counts(cls, name: str, counts: pl.DataFrame) -> Self:
+        """From each spelling's "label" and "count"."""
         levels = (
             counts.with_columns(key=_keys(counts["label"]))
             .sort("count", "label", descending=[True, False])

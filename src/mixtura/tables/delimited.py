@@ -6,6 +6,7 @@ import re
 from collections import Counter
 from dataclasses import replace
 from itertools import islice
+from typing import NamedTuple
 
 import polars as pl
 
@@ -18,8 +19,25 @@ _HEAD_CHARACTERS = 1 << 18
 _ONE_NUMBER = re.compile(r"\W{0,3}(\d+|\d{1,3}([., ]\d{3})+)([.,]\d+)?(e[-+]?\d+)?\W{0,3}", re.I)
 
 
+class Dialect(NamedTuple):
+    separator: str
+    layout: Layout
+    skipped: int  # the lines above the data
+    width: int
+    is_plain: bool  # whether Polars' reader can be tried
+
+
 def read_delimited(text: str, origin: str, header: bool | None) -> Table:
-    """Read every cell as text. The separator and the layout come from the first rows."""
+    """Read every cell as text."""
+    dialect = find_dialect(text, origin, header)
+    body, short = read_body(text, dialect, origin)
+    notes = dialect.layout.notes + short_rows_note(len(short), min(short, default=0))
+    table = tidy(body, dialect.layout._replace(notes=notes), origin)
+    return replace(table, separator=dialect.separator)
+
+
+def find_dialect(text: str, origin: str, header: bool | None) -> Dialect:
+    """The separator and the layout, from the first rows."""
     end = text.find("\n", _HEAD_CHARACTERS)
     for _ in range(20):  # enough rows of a very wide table
         end = text.find("\n", end + 1) if end >= 0 else end
@@ -35,15 +53,25 @@ def read_delimited(text: str, origin: str, header: bool | None) -> Table:
     skipped = line_counts[layout.start]
     width = max(len(layout.header), _usual_width(head[layout.start :])[0], 1)
     layout = _widen_header(layout, head[layout.start :], width, origin)
-
-    body = None
     padded_quotes = f'{separator} "' in head_text
-    if separator != " " and not padded_quotes and not re.search("\r[^\n]", head_text):
-        body = _read_regular(text, separator, skipped, width)
-    if body is None:
-        body, notes = _read_irregular(text, separator, skipped, width, layout, origin)
-        layout = layout._replace(notes=layout.notes + notes)
-    return replace(tidy(body, layout, origin), separator=separator)
+    is_plain = separator != " " and not padded_quotes and not re.search("\r[^\n]", head_text)
+    return Dialect(separator, layout, skipped, width, is_plain)
+
+
+def read_body(text: str, dialect: Dialect, origin: str) -> tuple[pl.DataFrame, list[int]]:
+    """The cells below the header, and the numbers of the rows that have too few."""
+    separator, layout, skipped, width, is_plain = dialect
+    if is_plain and (body := _read_regular(text, separator, skipped, width)) is not None:
+        return body, []
+    return _read_irregular(text, separator, skipped, width, layout, origin)
+
+
+def short_rows_note(count: int, first: int) -> tuple[str, ...]:
+    note = (
+        f"{count:,} row(s) have too few cells, the first being row {first}. "
+        "Their last columns count as missing."
+    )
+    return (note,) if count else ()
 
 
 def _widen_header(layout: Layout, rows: list[list[str]], width: int, origin: str) -> Layout:
@@ -141,7 +169,7 @@ def _read_regular(text: str, separator: str, skipped: int, width: int) -> pl.Dat
 
 def _read_irregular(
     text: str, separator: str, skipped: int, width: int, layout: Layout, origin: str
-) -> tuple[pl.DataFrame, tuple[str, ...]]:
+) -> tuple[pl.DataFrame, list[int]]:
     """The standard library's reader: slower, more tolerant, and it knows which row is wrong."""
     text = re.sub(rf'(?<!")" +(?={re.escape(separator)}(?<! )|[\r\n]|\Z)', '"', text)
     lines = islice(io.StringIO(text, newline=""), skipped, None)
@@ -162,11 +190,7 @@ def _read_irregular(
             f'closed at the end of its cell ({error}). Close it, or write it as "" inside quotes.'
         ) from None
     body = pl.DataFrame(rows, schema={str(j): pl.String for j in range(width)}, orient="row")
-    note = (
-        f"{len(short):,} row(s) have too few cells, the first being row {min(short, default=0)}. "
-        "Their last columns count as missing."
-    )
-    return body.select(pl.all().replace("", None)), (note,) if short else ()
+    return body.select(pl.all().replace("", None)), short
 
 
 def _too_long(number: int, found: int, width: int, origin: str) -> ValueError:

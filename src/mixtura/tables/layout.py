@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
+from mixtura.arrays import Array
 from mixtura.tables.names import distinct_names, listed
 from mixtura.tables.numbers import MISSING_NUMBER
 from mixtura.tables.table import Table, as_text
@@ -138,32 +139,59 @@ def _is_units(row: Row, numeric: list[int]) -> bool:
 
 def tidy(body: pl.DataFrame, layout: Layout, origin: str) -> Table:
     """Name the rows below the header, without empty rows, nameless empty columns and footers."""
-    header = [*layout.header, *[""] * body.width][: body.width]
-    keep = [j for j, name in enumerate(header) if name.strip() or not _blank(body[:, j]).all()]
-    given = [header[j].strip() for j in keep]
-    body = body.select(body.columns[j] for j in keep)
-    body.columns = distinct_names(given)
-    notes = list(layout.notes)
-    if renamed := [new for old, new in zip(given, body.columns, strict=True) if old and old != new]:
-        notes.append(f"Repeated or unusable column names became {listed(renamed)}.")
+    filled = filled_columns(body, layout)
+    body = body.select(body.columns[j] for j in np.flatnonzero(filled))
+    body.columns, renamed = column_names(layout, filled)
+    body, numbers = without_empty_rows(body, layout.start)
+    skipped = empty_rows_note(int(numbers[-1]) - layout.start - len(body) if len(body) else 0)
+    body, footer = without_footer(body, numbers, body.width)
+    notes = *layout.notes, *renamed, *skipped, *footer
+    return Table(body, numbers[: len(body)], origin, notes=notes)
 
-    numbers = np.arange(body.height) + layout.start + 1
-    empty = np.arange(body.height)
+
+def filled_columns(body: pl.DataFrame, layout: Layout) -> Array:
+    """Which columns have a name or a cell."""
+    header = [*layout.header, *[""] * body.width][: body.width]
+    found = [bool(name.strip()) or not _blank(body[:, j]).all() for j, name in enumerate(header)]
+    return np.array(found, bool)
+
+
+def column_names(layout: Layout, filled: Array) -> tuple[list[str], tuple[str, ...]]:
+    """The names of the filled columns, and a note on any that had to change."""
+    header = [*layout.header, *[""] * len(filled)]
+    given = [header[j].strip() for j in np.flatnonzero(filled)]
+    names = distinct_names(given)
+    renamed = [new for old, new in zip(given, names, strict=True) if old and old != new]
+    return names, (f"Repeated or unusable column names became {listed(renamed)}.",) * bool(renamed)
+
+
+def without_empty_rows(body: pl.DataFrame, start: int) -> tuple[pl.DataFrame, Array]:
+    """The other rows and their numbers, if `start` rows of the file come before them."""
+    numbers, empty = np.arange(body.height) + start + 1, np.arange(body.height)
     for column in body:  # the first column usually leaves no candidates
         if len(empty):
             cells = column if len(empty) == len(column) else column.gather(empty)
             empty = empty[_blank(cells).to_numpy()]
-    if len(empty):
-        is_kept = np.ones(body.height, dtype=bool)
-        is_kept[empty] = False
-        body, numbers = body.filter(is_kept), numbers[is_kept]
-        if len(numbers) and (inside := int((empty + layout.start + 1 < numbers[-1]).sum())):
-            notes.append(f"Skipped {inside:,} empty row(s).")
+    if not len(empty):
+        return body, numbers
+    is_kept = np.ones(body.height, dtype=bool)
+    is_kept[empty] = False
+    return body.filter(is_kept), numbers[is_kept]
 
-    n_rows = body.height - _footer_rows(body, numbers[-20:].tolist())
-    if n_rows < body.height:
-        notes.append(f"Skipped the totals or notes below the table, from row {numbers[n_rows]}.")
-    return Table(body.head(n_rows), numbers[:n_rows], origin, notes=tuple(notes))
+
+def empty_rows_note(count: int) -> tuple[str, ...]:
+    return (f"Skipped {count:,} empty row(s).",) * (count > 0)
+
+
+def without_footer(
+    body: pl.DataFrame, numbers: Array, width: int
+) -> tuple[pl.DataFrame, tuple[str, ...]]:
+    """The rows above any totals or remarks, and a note on those. `width` columns are filled."""
+    n_rows = body.height - _footer_rows(body, numbers[-20:].tolist(), width)
+    if n_rows == body.height:
+        return body, ()
+    note = f"Skipped the totals or notes below the table, from row {numbers[n_rows]}."
+    return body.head(n_rows), (note,)
 
 
 def _blank(column: pl.Series) -> pl.Series:
@@ -172,7 +200,7 @@ def _blank(column: pl.Series) -> pl.Series:
     return (column.str.strip_chars() == "").fill_null(True)
 
 
-def _footer_rows(body: pl.DataFrame, numbers: list[int]) -> int:
+def _footer_rows(body: pl.DataFrame, numbers: list[int], width: int) -> int:
     """How many last rows are totals, or lone remarks that are set apart from the data."""
     tail = body.tail(len(numbers))
     text = zip(*(as_text(column).to_list() for column in tail), strict=True)
@@ -182,7 +210,7 @@ def _footer_rows(body: pl.DataFrame, numbers: list[int]) -> int:
         first = rows[i][0]
         if _TOTAL.fullmatch(first) and _occurs_once(body, first):
             count = len(rows) - i
-        elif tail.width > 1 and len(rows[i]) == 1 and _is_word(first):
+        elif width > 1 and len(rows[i]) == 1 and _is_word(first):
             if numbers[i] > numbers[i - 1] + 1 or re.match(r"[#*`]|\w+: ", first):
                 count = len(rows) - i
         else:

@@ -11,9 +11,12 @@ import polars as pl
 from mixtura.arrays import Array
 from mixtura.sources import files
 from mixtura.sources.partitioned import spread_weights
+from mixtura.tables.large import LargeTable
 from mixtura.tables.names import find_name
+from mixtura.tables.opening import EXPANSION, open_table
 from mixtura.tables.parts import Part, index_columns, is_parquet, parquet_parts
-from mixtura.tables.reading import read_table
+from mixtura.tables.table import Table
+from mixtura.tables.vectors import vector_rows, vector_width
 
 #: Decoded rows of a Parquet file stay in memory up to this size.
 SPARE_BYTES = 2**28
@@ -25,17 +28,24 @@ def table_source(
     """The unchecked rows, and the names of their columns. `weights` may name a column."""
     if is_parquet(path):
         return _parquet_source(path, weights, n_threads)
-    table = read_table(path)
+    table = open_table(path, EXPANSION * files.PART_BYTES + 10**6)
+    if isinstance(table, LargeTable):
+        table = table.read_like(table.take(table.sample_positions()))
     names, column = _without_weights(table.names, weights, path)
-    X = np.column_stack([table.numbers(name) for name in names])
-    weights = spread_weights(weights, len(X)) if column is None else table.numbers(column)
-    return files.mapped_source(X, weights, n_threads, str(path)), names
+
+    def numbers(part: Table, _start: int = 0) -> Array:
+        wanted = names if column is None else [*names, column]
+        return np.array([part.numbers(name) for name in wanted]).T
+
+    X = files.spooled(table.map(numbers)) if isinstance(table, LargeTable) else numbers(table)
+    weights = spread_weights(weights, len(X)) if column is None else X[:, -1]
+    return files.mapped_source(X[:, : len(names)], weights, n_threads, str(path)), names
 
 
 def _parquet_source(
     path: Path, weights: Any, n_threads: int
 ) -> tuple[files.FileSource, Sequence[str] | None]:
-    schema, parts = parquet_parts(path, files.PART_BYTES)
+    schema, parts, _ = parquet_parts(path, files.PART_BYTES)
     index = index_columns(parts[0].file)
     names, column = _without_weights([it for it in schema if it not in index], weights, path)
     kinds = {name: getattr(schema[name], "inner", schema[name]) for name in names}
@@ -75,21 +85,6 @@ def _without_weights(
 
 def _vector_width(parts: Sequence[Part], name: str) -> int:
     return next(filter(None, (vector_width(part.read([name])[name]) for part in parts)), 0)
-
-
-def vector_width(column: pl.Series) -> int:
-    """The length of the first vector in a column of lists or arrays; 0 if there is none."""
-    return next((len(vector) for vector in column.drop_nulls().head(1)), 0)
-
-
-def vector_rows(column: pl.Series, width: int, kind: Any, origin: object) -> Array:
-    """(rows, width) A missing vector is a row of NaN."""
-    try:
-        return column.cast(pl.Array(kind, width)).to_numpy()
-    except pl.exceptions.PolarsError:
-        raise ValueError(
-            f"The vectors in column {column.name!r} of {origin} must all have {width} numbers."
-        ) from None
 
 
 def _matrix(cells: pl.DataFrame, widths: dict[str, int], single: bool, file: Path) -> Array:

@@ -2,10 +2,11 @@
 
 import json
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
+from urllib.parse import unquote
 
 import polars as pl
 
@@ -23,12 +24,15 @@ class Part:
     offset: int
     length: int
     stamp: tuple[int, int]  # the file's size and time when it was opened
+    keys: Mapping[str, str] = field(default_factory=dict)  # from folders such as year=2020
 
     def read(self, columns: Sequence[str]) -> pl.DataFrame:
         with _reading(self.file):
             rows = _scan(self.file).slice(self.offset, self.length)
+            if absent := set(columns).difference(rows.collect_schema() if self.keys else columns):
+                rows = rows.with_columns(**{name: pl.lit(self.keys.get(name)) for name in absent})
             cells = rows.select(pl.selectors.by_name(columns)).collect(engine="in-memory")
-            if _stamp(self.file) != self.stamp:
+            if stamp_of(self.file) != self.stamp:
                 raise ValueError(f"{self.file} changed while it was in use. Start again.")
         return cells
 
@@ -38,7 +42,7 @@ def is_parquet(path: Path) -> bool:
     if not path.is_file():
         return path.is_dir()
     with path.open("rb") as file:
-        return file.read(5) == b"PAR1\x15" or path.suffix.lower() in _SUFFIXES
+        return file.read(5) == b"PAR1\x15"
 
 
 def parquet_files(path: Path) -> list[Path]:
@@ -50,30 +54,33 @@ def parquet_files(path: Path) -> list[Path]:
         for file in path.rglob("*")
         if file.is_file() and not any(name[0] in "._" for name in file.relative_to(path).parts)
     ]
-    files = [file for file in files if is_parquet(file)]
+    files = [it for it in files if it.suffix.lower() in _SUFFIXES or is_parquet(it)]
     if not files:
         raise ValueError(f"{path} is a folder without Parquet files. Give the path of a file.")
     return sorted(files, key=_natural_order)
 
 
-def parquet_parts(path: Path, part_bytes: int) -> tuple[pl.Schema, list[Part]]:
-    """The columns that all the files must have, and the rows in parts of about `part_bytes`."""
+def parquet_parts(path: Path, part_bytes: int) -> tuple[pl.Schema, list[Part], float]:
+    """The columns that all files must have, parts of about `part_bytes`, and a row's bytes."""
     parts: list[Part] = []
-    schema, first, size = pl.Schema(), path, 0
+    schema, first, row_bytes = pl.Schema(), path, 0.0
     for file in parquet_files(path):
         with _reading(file):
-            stamp, scan = _stamp(file), _scan(file)
+            stamp, scan = stamp_of(file), _scan(file)
             n, own = scan.select(pl.len()).collect().item(), scan.collect_schema()
-            if n and not size:
+            if n and not row_bytes:
                 head = scan.head(256).collect()
-                size = part_rows(head.estimated_size() / head.height, part_bytes)
+                row_bytes = max(head.estimated_size() / head.height, 8 * head.width, 1)
                 schema, first = own, file
         if n:
             schema = _common_schema(schema, own, first, file)
-            parts += [Part(file, at, min(size, n - at), stamp) for at in range(0, n, size)]
+            pairs = (name.partition("=") for name in file.relative_to(path).parts[:-1])
+            keys = {unquote(name): unquote(value) for name, _, value in pairs if value}
+            size = part_rows(row_bytes, part_bytes)
+            parts += [Part(file, at, min(size, n - at), stamp, keys) for at in range(0, n, size)]
     if not parts:
         raise ValueError(f"There are no rows of data in {path}.")
-    return schema, parts
+    return schema, parts, row_bytes
 
 
 def index_columns(file: Path) -> set[str]:
@@ -109,7 +116,7 @@ def _scan(file: Path) -> pl.LazyFrame:
     return pl.scan_parquet(file, glob=False, hive_partitioning=False)
 
 
-def _stamp(file: Path) -> tuple[int, int]:
+def stamp_of(file: Path) -> tuple[int, int]:
     status = file.stat()
     return status.st_size, status.st_mtime_ns
 

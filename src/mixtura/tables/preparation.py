@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -41,15 +41,22 @@ class Prepared(NamedTuple):
         return np.asarray(~np.isnan(self.X).all(axis=1) | (self.codes >= 0).any(axis=1))
 
 
-def row_weights(table: Table, roles: Sequence[ColumnRole]) -> Floats | None:
-    """The column whose role is the weights, checked; None if there is none."""
+def cell_weights(table: Table, roles: Sequence[ColumnRole]) -> Floats | None:
+    """The column whose role is the weights, with each cell checked; None if there is none."""
     name = next((role.name for role in roles if role.role is Role.WEIGHT), None)
     if name is None:
         return None
     weights = table.numbers(name)
     if len(bad := np.flatnonzero(~(weights >= 0))):
         raise ValueError(f"{table.where(name, bad[0])}. Every row needs a weight of 0 or more.")
-    if not weights.any():
+    return weights
+
+
+def row_weights(table: Table, roles: Sequence[ColumnRole]) -> Floats | None:
+    """The `cell_weights` of a whole table, of which some must be positive."""
+    weights = cell_weights(table, roles)
+    if weights is not None and not weights.any():
+        name = next(role.name for role in roles if role.role is Role.WEIGHT)
         raise ValueError(f"Every weight in column {name!r} is 0. Some must be positive.")
     return weights
 
@@ -66,24 +73,33 @@ class Preparation:
 
     measurements: tuple[Measurement, ...]
     categories: tuple[Category, ...] = ()
+    unscaled: frozenset[str] = frozenset()  # measurements that are fitted as they are
+    cosine: bool = False  # whether each row is then scaled to unit length
 
     @classmethod
     def learn(
-        cls, table: Table, roles: Sequence[ColumnRole], kept: NDArray[np.bool_] | None = None
+        cls,
+        table: Table,
+        roles: Sequence[ColumnRole],
+        kept: NDArray[np.bool_] | None = None,
+        cosine: bool = False,
     ) -> Self:
         """Learn each fitted column's levels, or its scale on the `kept` rows with their weights."""
+        table = table.flat
         weights = row_weights(table, roles)
         if kept is not None:
             weights = kept.astype(np.float64) if weights is None else kept * weights
 
         def measure(role: ColumnRole) -> Measurement:
             log = role.role is Role.LOG_MEASUREMENT
-            return Measurement.learn(role.name, table.numbers(role.name), log, weights)
+            column = Measurement.learn(role.name, table.numbers(role.name), log, weights)
+            return replace(column, centre=0.0, scale=1.0) if role.name in unscaled else column
 
         numeric = [role for role in roles if role.fitted and role.role is not Role.CATEGORY]
+        unscaled = frozenset(it.name for it in numeric if cosine or it.role is Role.ELEMENT)
         named = [role.name for role in roles if role.role is Role.CATEGORY]
         categories = table.each(lambda name: Category.learn(name, table.labels(name)), named)
-        return cls(tuple(table.each(measure, numeric)), tuple(categories))
+        return cls(tuple(table.each(measure, numeric)), tuple(categories), unscaled, cosine)
 
     @property
     def names(self) -> tuple[str, ...]:
@@ -92,7 +108,7 @@ class Preparation:
 
     def transform(self, table: Table) -> Prepared:
         """Build the matrices, finding columns by name. Only unseen categories are reported."""
-        found = self._match(table)
+        found = self._match(table := table.flat)
         values = table.each(lambda it: table.numbers(found[it.name]), self.measurements)
         X = np.empty((len(table), len(values)))
         step = max(256, _BLOCK_CELLS // max(1, len(values)))
@@ -103,6 +119,8 @@ class Preparation:
                 X[rows, j] = column.standardise(values[j][rows])
 
         table.each(fill, range(0, len(table), step))
+        if self.cosine:
+            _to_unit_length(X)
         codes = np.empty((len(table), len(self.categories)), dtype=np.int32)
         warnings = []
         for j, category in enumerate(self.categories):
@@ -125,9 +143,9 @@ class Preparation:
             If a column's unit must have changed. With `force` that is a warning, like drift.
         """
         prepared = self.transform(table)
-        found = self._match(table)
+        found = self._match(table := table.flat)
         changes, warnings = [], []
-        for column in self.measurements:
+        for column in (it for it in self.measurements if it.name not in self.unscaled):
             cells = table.numbers(found[column.name])
             values = observed(cells)
             if not len(values):
@@ -166,6 +184,8 @@ class Preparation:
                 for it in self.measurements
             ],
             "categories": [{"name": it.name, "levels": list(it.levels)} for it in self.categories],
+            "unscaled": [name for name in self.names if name in self.unscaled],
+            "metric": "cosine" if self.cosine else "euclidean",
         }
 
     @classmethod
@@ -176,7 +196,10 @@ class Preparation:
                 Category(str(it["name"]), tuple(map(str, it["levels"])))
                 for it in data["categories"]
             ]
-            return cls(tuple(map(_load_measurement, data["measurements"])), tuple(categories))
+            measurements = tuple(map(_load_measurement, data["measurements"]))
+            unscaled = frozenset(map(str, data.get("unscaled", ())))
+            cosine = {"euclidean": False, "cosine": True}[data.get("metric", "euclidean")]
+            return cls(measurements, tuple(categories), unscaled, cosine)
         except (KeyError, TypeError, ValueError) as error:
             raise ValueError(
                 f"The saved preparation is damaged ({error!r}). Fit and save the model again."
@@ -190,6 +213,13 @@ class Preparation:
                 f"There is no column of its own for {listed(lacking)} in {table.origin}."
             )
         return found
+
+
+def _to_unit_length(X: Floats) -> None:
+    """A row of zeros, or with a gap, has no direction, and so is left with no values."""
+    with np.errstate(invalid="ignore"):
+        X /= np.abs(X).max(axis=1, keepdims=True)  # so that no square overflows or vanishes
+        X /= np.sqrt(np.einsum("ij,ij->i", X, X))[:, None]
 
 
 def _load_measurement(saved: Mapping[str, Any]) -> Measurement:

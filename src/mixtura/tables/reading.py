@@ -23,6 +23,9 @@ from mixtura.tables.table import Table
 # A table has too few words to tell one code page from another, so only the commonest is tried.
 _ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
 
+_PARQUET, _ARRAY, _WORKBOOKS = b"PAR1\x15", b"\x93NUMPY", (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+BINARY_STARTS = _PARQUET, _ARRAY, *_WORKBOOKS
+
 
 def read_table(
     source: Any,
@@ -54,8 +57,7 @@ def read_table(
     ValueError, OSError
         With the cause and the way out, if the source is not a table with at least one row.
     """
-    if decimal not in (None, ".", ","):
-        raise ValueError(f"decimal must be '.' or ',', not {decimal!r}.")
+    check_decimal(decimal)
     if isinstance(source, Table):
         return source
     path = None
@@ -75,6 +77,18 @@ def read_table(
     return replace(table, path=path, decimal=decimal)
 
 
+def check_decimal(decimal: object) -> None:
+    if decimal not in (None, ".", ","):
+        raise ValueError(f"decimal must be '.' or ',', not {decimal!r}.")
+
+
+def damaged(origin: str, error: Exception) -> ValueError:
+    cause = str(error).splitlines()[0]
+    return ValueError(
+        f"Cannot read {origin}: it is damaged or cut short ({cause}). Save or copy it again."
+    )
+
+
 def _from_memory(data: Any, origin: str) -> Table:
     cells = to_polars(data, origin)
     return Table(cells, np.arange(1, cells.height + 1), origin)
@@ -86,13 +100,13 @@ def _from_bytes(
     try:
         if data.startswith(b"\x1f\x8b"):
             data = gzip.decompress(data)
-        if data.startswith(b"PAR1\x15"):
+        if data.startswith(_PARQUET):
             return _from_memory(pl.read_parquet(data), origin)
-        if data.startswith(b"\x93NUMPY"):
+        if data.startswith(_ARRAY):
             return _from_memory(_load_array(data, origin), origin)
-        if data.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
+        if data.startswith(_WORKBOOKS):
             return read_workbook(data, origin, header, sheet)
-        text = _decode(data, origin, encoding)
+        text = str(text_match(data, origin, encoding))
         del data
         if re.fullmatch(r"[\s,;|]*", text):
             raise ValueError(f"There is nothing in {origin}: it is empty.")
@@ -100,10 +114,7 @@ def _from_bytes(
             return _from_memory(read_records(text, origin), origin)
         return read_delimited(text, origin, header)
     except (pl.exceptions.PolarsError, gzip.BadGzipFile, EOFError, zlib.error) as error:
-        cause = str(error).splitlines()[0]
-        raise ValueError(
-            f"Cannot read {origin}: it is damaged or cut short ({cause}). Save or copy it again."
-        ) from None
+        raise damaged(origin, error) from None
 
 
 def _load_array(data: bytes, origin: str) -> Any:
@@ -113,7 +124,8 @@ def _load_array(data: bytes, origin: str) -> Any:
         raise ValueError(f"Cannot read {origin} as an array of numbers ({error}).") from None
 
 
-def _decode(data: bytes, origin: str, encoding: str | None) -> str:
+def text_match(data: bytes, origin: str, encoding: str | None) -> Any:
+    """It has the `encoding`, and `str` gives the text."""
     from charset_normalizer import from_bytes
 
     # Tables are denser in symbols than prose, hence the high threshold.
@@ -128,4 +140,4 @@ def _decode(data: bytes, origin: str, encoding: str | None) -> str:
             f"Cannot read {origin}: it is not text in {encoding or 'Unicode or Windows-1252'}, "
             "nor Parquet, xlsx or .npy. Save it as CSV in UTF-8, or name its encoding."
         )
-    return str(match)
+    return match

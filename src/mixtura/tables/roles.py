@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import StrEnum
 
 import numpy as np
@@ -22,11 +22,12 @@ _RESULT = re.compile(r"(cluster|confidence|outlier_p)(_\d+)?")
 
 
 class Role(StrEnum):
-    """What a column is. The first three are fitted."""
+    """What a column is. The first four are fitted."""
 
     MEASUREMENT = "measurement"
     LOG_MEASUREMENT = "log measurement"
     CATEGORY = "category"
+    ELEMENT = "element of a vector"
     WEIGHT = "weight"
     IDENTIFIER = "identifier"
     DATE = "date"
@@ -48,7 +49,7 @@ class ColumnRole:
     @property
     def fitted(self) -> bool:
         """Whether the model is fitted on this column."""
-        return self.role in (Role.MEASUREMENT, Role.LOG_MEASUREMENT, Role.CATEGORY)
+        return self.role in (Role.MEASUREMENT, Role.LOG_MEASUREMENT, Role.CATEGORY, Role.ELEMENT)
 
 
 def assign_roles(
@@ -76,6 +77,9 @@ def assign_roles(
     overrides
         Fit each of these too, as a "measurement", a "log" measurement or a "category".
     """
+    if table.vectors:
+        asked = columns, exclude, weights, categorical, overrides
+        return _with_vectors(table, *asked)
     forced = {table.find(name): role for name, role in (overrides or {}).items()}
     chosen, excluded = _find_all(table, columns) | set(forced), _find_all(table, exclude)
     weight = None if weights is None else table.find(weights)
@@ -111,6 +115,38 @@ def assign_roles(
             f"No column of {table.origin} can be fitted ({found}). Name the columns to fit."
         )
     return tuple(roles.values())
+
+
+def _with_vectors(
+    table: Table,
+    columns: Sequence[str] | None,
+    exclude: Sequence[str] | None,
+    weights: str | None,
+    categorical: bool,
+    overrides: Mapping[str, str] | None,
+) -> tuple[ColumnRole, ...]:
+    """The roles in `table.flat`. By default the vectors are fitted, and nothing beside them."""
+    excluded, vectors = _find_all(table, exclude), table.vectors
+    chosen = _find_all(table, columns) if columns is not None else vectors.keys() - excluded
+    if clash := sorted(chosen & excluded):
+        raise ValueError(f"{listed(clash)} cannot be both fitted and excluded.")
+    fitted, named = chosen & vectors.keys(), sorted(chosen - vectors.keys())
+    plain = replace(table, cells=table.cells.drop(pl.selectors.by_name(vectors)))
+    if named or overrides or not fitted:
+        options = {"weights": weights, "categorical": categorical, "overrides": overrides}
+        given = named if chosen else None, sorted(excluded - vectors.keys())
+        others = assign_roles(plain, columns=given[0], exclude=given[1], **options)  # type: ignore[arg-type]
+    else:
+        weight = None if weights is None else plain.find(weights)
+        others = tuple(
+            ColumnRole(name, Role.WEIGHT, "named as the weights")
+            if name == weight
+            else ColumnRole(name, Role.EXCLUDED, "not among the vectors")
+            for name in plain.names
+        )
+    elements = [it for name in vectors if name in fitted for it in vectors[name]]
+    _check_count(len(elements))
+    return *(ColumnRole(name, Role.ELEMENT, "fitted as it is") for name in elements), *others
 
 
 def _find_all(table: Table, names: Sequence[str] | None) -> set[str]:
@@ -205,12 +241,16 @@ def _as_category(table: Table, name: str, categorical: bool, why: str) -> Column
             f"Column {name!r} holds text or categories, and this model fits only numbers. "
             "Use a mixture, or leave the column out."
         )
+    check_category_count(name, count)
+    return ColumnRole(name, Role.CATEGORY, f"{why}; {count} distinct values")
+
+
+def check_category_count(name: str, count: int) -> None:
     if count > MAX_CATEGORIES:
         raise ValueError(
             f"Column {name!r} has {count:,} categories; the limit is {MAX_CATEGORIES}. "
             "Merge the rare ones, or leave the column out."
         )
-    return ColumnRole(name, Role.CATEGORY, f"{why}; {count} distinct values")
 
 
 def _as_told(table: Table, name: str, wanted: str, categorical: bool) -> ColumnRole:

@@ -5,7 +5,7 @@ from numpy.typing import NDArray
 
 from mixtura.tables.table import Floats, sample_rows
 
-_SAMPLE = 20_000
+SAMPLE_ROWS = 20_000
 
 
 def observed(values: Floats) -> Floats:
@@ -16,7 +16,7 @@ def observed(values: Floats) -> Floats:
 
 def sorted_sample(values: Floats) -> Floats:
     """A bounded sample of complete values, in rising order."""
-    return np.sort(values[sample_rows(len(values), _SAMPLE)])
+    return np.sort(values[sample_rows(len(values), SAMPLE_ROWS)])
 
 
 def _inner_range(ordered: Floats) -> tuple[float, float]:
@@ -25,11 +25,16 @@ def _inner_range(ordered: Floats) -> tuple[float, float]:
     return float(ordered[outer]), float(ordered[-1 - outer])
 
 
-def is_ordinary(values: Floats) -> NDArray[np.bool_]:
-    """Which complete values are not gross errors: within twice the inner range of that range."""
+def ordinary_range(values: Floats) -> tuple[float, float]:
+    """Beyond this, complete values are gross errors: twice the inner range from that range."""
     low, high = _inner_range(sorted_sample(values))
     reach = 2 * (high - low) or np.inf
-    return (values >= low - reach) & (values <= high + reach)
+    return low - reach, high + reach
+
+
+def is_ordinary(values: Floats) -> NDArray[np.bool_]:
+    low, high = ordinary_range(values)
+    return (values >= low) & (values <= high)
 
 
 def _skewness(values: Floats) -> float:

@@ -1,6 +1,6 @@
 """A table: the user's cells as they were, and their reading as numbers or labels."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache
@@ -20,6 +20,7 @@ from mixtura.tables.numbers import (
     is_missing,
     parse_numbers,
 )
+from mixtura.tables.vectors import holds_vectors, vector_rows, vector_width
 
 Floats = NDArray[np.float64]
 Item = TypeVar("Item")
@@ -72,6 +73,8 @@ class Table:
         What the reader decided or skipped, as sentences to show to the user.
     separator, decimal
         The separator of a text file, and the decimal mark if the user gave it.
+    marks
+        The decimal marks of columns, if other rows of the file have shown them.
     """
 
     cells: pl.DataFrame
@@ -81,6 +84,7 @@ class Table:
     notes: tuple[str, ...] = ()
     separator: str | None = None
     decimal: DecimalMark | None = None
+    marks: Mapping[str, DecimalMark] = field(default_factory=dict)
     _parsed: dict[str, Parsed] = field(default_factory=dict, init=False, repr=False)
 
     def __len__(self) -> int:
@@ -90,6 +94,30 @@ class Table:
     def names(self) -> tuple[str, ...]:
         """The column names, in order."""
         return tuple(self.cells.columns)
+
+    @cached_property
+    def vectors(self) -> dict[str, list[str]]:
+        """The columns of vectors, and the names that `flat` gives their elements."""
+        nested = (self.cells[name] for name, kind in self.cells.schema.items() if kind.is_nested())
+        widths = {it.name: vector_width(it) for it in nested if holds_vectors(it)}
+        check_width(sum(widths.values()), self.origin)
+        return {name: [f"{name}[{j}]" for j in range(d)] for name, d in widths.items() if d}
+
+    @property
+    def flat(self) -> "Table":
+        """The table as it is fitted: with a column for each element of a vector."""
+        return self._flat if self.vectors else self
+
+    @cached_property
+    def _flat(self) -> "Table":
+        columns = []
+        for column in self.cells:
+            if names := self.vectors.get(column.name):
+                rows = vector_rows(column, len(names), pl.Float64, self.origin)
+                columns += map(pl.Series, names, np.ascontiguousarray(rows.T))
+            else:
+                columns.append(column)
+        return replace(self, cells=pl.DataFrame(columns))
 
     def find(self, name: str) -> str:
         """The column that `name` means, ignoring letter case and spacing."""
@@ -164,7 +192,7 @@ class Table:
 
     def decimal_mark(self, name: str) -> DecimalMark:
         """The column's decimal mark: from its own cells, else from the file's, else an error."""
-        if mark := self.decimal or decimal_evidence(self.sample(name)):
+        if mark := self.decimal or self.marks.get(name) or decimal_evidence(self.sample(name)):
             return mark
         cells = as_text(self.cells[name])
         positions = cells.str.contains("[.,]").arg_true()
@@ -178,8 +206,8 @@ class Table:
         ambiguous = positions.filter(either_way)
         if ambiguous.is_empty():
             return "."
-        if len(self._marks) == 1:
-            return next(iter(self._marks))
+        if len(shown := {*self.shown_marks.values(), *self.marks.values()}) == 1:
+            return shown.pop()
         if self.separator == ",":
             return "."
         # When every number has the mark that suits the separator, the other reading would
@@ -201,11 +229,11 @@ class Table:
             return list(pool.map(function, columns))
 
     @cached_property
-    def _marks(self) -> set[DecimalMark]:
+    def shown_marks(self) -> dict[str, DecimalMark]:
         """The decimal marks that the table's columns of written numbers show."""
         text = [name for name, dtype in self.cells.schema.items() if dtype == pl.String]
-        marks = (decimal_evidence(self.sample(name)) for name in text if self.is_numeric(name))
-        return {mark for mark in marks if mark}
+        marks = {it: decimal_evidence(self.sample(it)) for it in text if self.is_numeric(it)}
+        return {name: mark for name, mark in marks.items() if mark}
 
 
 def as_text(column: pl.Series) -> pl.Series:

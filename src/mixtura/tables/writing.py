@@ -5,12 +5,14 @@ import math
 from collections.abc import Mapping
 from decimal import Decimal
 from pathlib import Path
+from typing import IO
 
 import numpy as np
 import polars as pl
 from numpy.typing import ArrayLike
 
 from mixtura.tables.atomic import StrPath, atomic_path, check_destination
+from mixtura.tables.large import LargeTable
 from mixtura.tables.names import free_name
 from mixtura.tables.numbers import is_missing
 from mixtura.tables.table import Table, as_text
@@ -42,16 +44,17 @@ def with_columns(table: Table, added: Mapping[str, pl.Series]) -> pl.DataFrame:
     return cells
 
 
-def check_output(path: StrPath, table: Table, *, n_added: int = 3) -> None:
+def check_output(path: StrPath, table: Table | LargeTable, *, n_added: int = 3) -> None:
     """Raise now, before a long fit, what `write_table` would raise about this path."""
     check_destination(path, inputs=[table.path])
-    if _format(path) != ".xlsx":
+    if format_of(path) != ".xlsx":
         return
-    lengths = table.cells.select(pl.col(pl.String).str.len_chars().max())
+    cells = table.cells if isinstance(table, Table) else table.head.cells
+    lengths = cells.select(pl.col(pl.String).str.len_chars().max())
     longest = max((length or 0 for row in lengths.rows() for length in row), default=0)
     for found, limit, what in (
         (len(table), _XLSX_ROWS, "rows"),
-        (table.cells.width + n_added, _XLSX_COLUMNS, "columns"),
+        (cells.width + n_added, _XLSX_COLUMNS, "columns"),
         (longest, _XLSX_CHARACTERS, "characters in a cell"),
     ):
         if found > limit:
@@ -68,32 +71,39 @@ def write_table(table: Table, path: StrPath, added: Mapping[str, pl.Series]) -> 
     atomic, and never replaces the table's own file. Returns the name given to each added column.
     """
     check_output(path, table, n_added=len(added))
-    frame, suffix = with_columns(table, added), _format(path)
+    frame, suffix = with_columns(table, added), format_of(path)
     if suffix in (".parquet", ".xlsx"):
-        frame = frame.with_columns(table.each(lambda name: _typed(table, name), table.names))
+        frame = frame.with_columns(table.each(lambda name: typed_column(table, name), table.names))
     with atomic_path(path, inputs=[table.path]) as temporary:
         if suffix == ".parquet":
             frame.write_parquet(temporary)
         elif suffix == ".xlsx":
             _write_xlsx(frame, temporary)
         else:
-            _flat(frame).write_csv(
-                temporary,
-                separator="\t" if suffix.startswith(".tsv") else ",",
-                compression="gzip" if suffix.endswith(".gz") else "uncompressed",
-                check_extension=False,
-            )
+            write_text(frame, temporary, suffix)
     return dict(zip(added, frame.columns[table.cells.width :], strict=True))
 
 
-def _format(path: StrPath) -> str:
+def write_text(
+    frame: pl.DataFrame, file: Path | IO[bytes], suffix: str, header: bool = True
+) -> None:
+    _flat(frame).write_csv(
+        file,
+        include_header=header,
+        separator="\t" if suffix.startswith(".tsv") else ",",
+        compression="gzip" if suffix.endswith(".gz") else "uncompressed",
+        check_extension=False,
+    )
+
+
+def format_of(path: StrPath) -> str:
     for suffix in _FORMATS:
         if Path(path).name.lower().endswith(suffix):
             return suffix
     raise ValueError(f"Cannot tell a format from {path}. End the name with {', '.join(_FORMATS)}.")
 
 
-def _typed(table: Table, name: str) -> pl.Series:
+def typed_column(table: Table, name: str) -> pl.Series:
     """A text file's column as numbers if nothing is lost that way, such as a leading zero."""
     cells = table.cells[name]
     if table.separator is None or not table.is_numeric(name):

@@ -8,26 +8,34 @@ import numpy as np
 
 from mixtura.arrays import Array
 from mixtura.engine.mixture import MixtureFit
-from mixtura.tables import Table, assign_roles, read_table
+from mixtura.tables import Table, check_destination
+from mixtura.tables.atomic import StrPath
+from mixtura.tables.large import LargeTable
+from mixtura.tables.opening import open_table
 
 from .describing import describe_clusters
 from .fitting import DISTINCT, Fitted, Progress
-from .options import Options
+from .options import Options, default_model
 from .result import Result
 from .safeguard import guarded_fit
+from .streaming import cluster_large, connected
 from .summary import count
 
 
 def cluster(
     data: Any,
     k: int | Iterable[int] | None = None,
-    model: str = "mixture",
+    model: str | None = None,
     *,
     columns: Sequence[str] | None = None,
     exclude: Sequence[str] | None = None,
     weights: str | None = None,
     roles: Mapping[str, str] | None = None,
     seed: int = 0,
+    metric: str = "euclidean",
+    memory: int | str | None = None,
+    scheduler: str | None = None,
+    checkpoint: StrPath | None = None,
     **reading: Any,
 ) -> Result:
     """Find the groups in a table, and describe them in its own units.
@@ -39,7 +47,8 @@ def cluster(
     k : int or range, optional
         The number of clusters, or those to choose among: by default 1 to 9, and more if that is too
         few. A mixture chooses k and its covariance structure by ICL; k-means uses the silhouette.
-    model : {"mixture", "kmeans"}
+    model : {"mixture", "kmeans"}, optional
+        By default a mixture; k-means for the cosine metric.
     columns, exclude : names, optional
         Fit exactly these, or never these. By default the measurements are fitted.
     weights : name, optional
@@ -47,6 +56,14 @@ def cluster(
     roles : dict, optional
         Fit each of these columns as a "measurement", a "log" measurement or a "category".
     seed : int
+    metric : {"euclidean", "cosine"}
+        "cosine" clusters the rows' directions, as for embeddings, and standardises no column.
+    memory : bytes, or text such as "500MB", default="2GB"
+        A Parquet file or folder or a CSV file that would need more is read in parts.
+    scheduler : address, optional
+        Of a Dask cluster whose workers can read the file at the same path.
+    checkpoint : path, optional
+        A file from which a killed fit resumes.
     **reading
         `decimal`, `header`, `sheet` and `encoding`, as in `mixtura.tables.read_table`.
 
@@ -61,32 +78,45 @@ def cluster(
     """
     ks = k if k is None or isinstance(k, range) else tuple(k) if isinstance(k, Iterable) else (k,)
     columns, exclude = ([it] if isinstance(it, str) else it for it in (columns, exclude))
-    options = Options(ks, model, columns, exclude, weights, roles, seed, reading)
-    return cluster_table(read_table(data, **reading), options)
+    chosen = ks, model or default_model(metric), columns, exclude, weights, roles, seed, reading
+    options = Options(*chosen, metric, memory, scheduler, checkpoint)
+    return cluster_table(opened(data, options), options)
 
 
-def cluster_table(table: Table, options: Options, progress: Progress = lambda *_: None) -> Result:
-    progress("Preparing the columns", None)
-    roles = assign_roles(
-        table,
-        columns=options.columns,
-        exclude=options.exclude,
-        weights=options.weights,
-        categorical=options.model == "mixture",
-        overrides=options.roles,
-    )
-    fitted = guarded_fit(table, roles, options, progress)
-    profiles = describe_clusters(table, roles, fitted)
+def opened(data: Any, options: Options) -> Table | LargeTable:
+    table = open_table(data, options.memory, in_parts=bool(options.scheduler), **options.reading)
+    if options.scheduler and isinstance(table, Table):
+        raise ValueError(
+            f"Workers can read Parquet and CSV files, but not {table.origin}. "
+            "Save it as Parquet, or do without the scheduler."
+        )
+    if options.checkpoint:
+        check_destination(options.checkpoint, inputs=[table.path])
+    return table
+
+
+def cluster_table(
+    table: Table | LargeTable, options: Options, progress: Progress = lambda *_: None
+) -> Result:
+    if isinstance(table, LargeTable):
+        with connected(options.scheduler) as workers:
+            found = cluster_large(replace(table, workers=workers), options, progress)
+        table, roles, fitted, assignment, profiles, set_aside = found
+    else:
+        progress("Preparing the columns", None)
+        roles = options.roles_in(table)
+        fitted = guarded_fit(table, roles, options, progress)
+        profiles, assignment = describe_clusters(table, roles, fitted), fitted.assignment
+        _, _, weights, kept = fitted.data
+        left_out = ~kept & (assignment.labels >= 0)
+        set_aside = np.flatnonzero(left_out if weights is None else left_out & (weights > 0))
     model = replace(fitted.model, names=tuple(it.name for it in profiles))
-    _, _, weights, kept = fitted.data
-    left_out = ~kept & (fitted.assignment.labels >= 0)
-    set_aside = np.flatnonzero(left_out if weights is None else left_out & (weights > 0))
-    about_rows = *fitted.assignment, tuple(_concerns(fitted))
-    notes = (*table.notes, *_notes(fitted, table.row_numbers[set_aside]))
+    about_rows = *assignment, tuple(_concerns(fitted))
+    notes = (*table.notes, *_notes(fitted, table, set_aside))
     return Result(model, table, *about_rows, profiles, roles, set_aside, notes, options, fitted)
 
 
-def _notes(fitted: Fitted, set_aside: Array) -> Iterator[str]:
+def _notes(fitted: Fitted, table: Table | LargeTable, set_aside: Array) -> Iterator[str]:
     if selection := fitted.selection:
         ks, confidence = selection.table["k"], float(np.nanmean(fitted.assignment.confidence))
         sliced = ks.n_unique() > 2 and fitted.model.k == ks.max() and confidence < DISTINCT
@@ -99,7 +129,8 @@ def _notes(fitted: Fitted, set_aside: Array) -> Iterator[str]:
                 "natural groups. If you need segments, set k to a number that you can use."
             )
     if len(set_aside):
-        shown = ", ".join(map(str, set_aside[:8])) + ", ..." * (len(set_aside) > 8)
+        numbers = table.take(set_aside[:8]).row_numbers
+        shown = ", ".join(map(str, numbers)) + ", ..." * (len(set_aside) > 8)
         rows = count(len(set_aside), "row")
         yield f"Labelled, but kept out of the fit as extreme: {rows} ({shown})."
 

@@ -9,11 +9,12 @@ import polars as pl
 from mixtura.analysis.outliers import culprit
 from mixtura.analysis.profiles import Measured, Profile, Sample, profiles
 from mixtura.arrays import Array
+from mixtura.sources.files import in_pieces
 from mixtura.tables import Category, ColumnRole, Measurement, Role, Table
 from mixtura.tables.table import sample_rows
 
 from .fitting import Fitted
-from .model import Labelled, rows_of
+from .model import Labelled, Model, rows_of
 
 #: Profiles use every row of a cluster up to its part of so many cells, and then a sample.
 PROFILE_CELLS, FEWEST_PROFILE_ROWS = 1_000_000, 500
@@ -41,12 +42,18 @@ class Outlier:
 
 
 def describe_clusters(
-    table: Table, roles: Sequence[ColumnRole], fitted: Fitted
+    table: Table,
+    roles: Sequence[ColumnRole],
+    fitted: Fitted,
+    totals: tuple[Array, Array] | None = None,
 ) -> tuple[Profile, ...]:
-    """Rows that were set aside count in the sizes, and in nothing else."""
+    """Rows that were set aside count in the sizes, and in nothing else.
+
+    If the table is a sample, `totals` has each cluster's rows and weight in the whole.
+    """
     (preparation, rows, weights, kept), k = fitted.data, fitted.model.k
     labels, _, outlier_p = fitted.assignment
-    most = max(PROFILE_CELLS // (k * rows.shape[1]), FEWEST_PROFILE_ROWS)
+    most = profile_rows(fitted.model)
     members = (np.flatnonzero(kept & (labels == j)) for j in range(k))
     picks = np.sort(np.concatenate([it[sample_rows(len(it), most)] for it in members]))
     values = rows[picks]
@@ -68,8 +75,14 @@ def describe_clusters(
         },
         others={name: cells for name, cells in others.items() if cells is not None},
     )
-    sizes, masses = (np.bincount(labels + 1, it, k + 1)[1:] for it in (None, weights))
+    sizes, masses = totals or (np.bincount(labels + 1, it, k + 1)[1:] for it in (None, weights))
     return profiles(sample, sizes, masses)
+
+
+def profile_rows(model: Model) -> int:
+    """The most rows of a cluster that its profile rests on."""
+    cells = model.k * len(model.columns)
+    return max(PROFILE_CELLS // cells, min(FEWEST_PROFILE_ROWS, 8 * PROFILE_CELLS // cells + 3))
 
 
 def _tidy_labels(table: Table, name: str) -> pl.Series | None:
@@ -89,14 +102,16 @@ def _spelled(category: Category, codes: Array) -> pl.Series:
 def describe_outliers(labelled: Labelled) -> tuple[Outlier, ...]:
     """The most unusual rows first."""
     model, table, outlier_p = labelled.model, labelled.table, labelled.outlier_p
-    unusual = np.flatnonzero(outlier_p < NOTEWORTHY / len(table))
-    picks = unusual[np.argsort(outlier_p[unusual], kind="stable")[:MOST_LISTED]]
+    picks = np.empty(0, np.intp)
+    for start, piece in in_pieces(outlier_p):
+        picks = np.append(picks, np.flatnonzero(piece < NOTEWORTHY / len(table)) + start)
+        picks = picks[np.argsort(outlier_p[picks], kind="stable")[:MOST_LISTED]]
     if not len(picks):
         return ()
     preparation, found = model.preparation, []
     columns: list[Measurement | Category] = [*preparation.measurements, *preparation.categories]
-    rows = rows_of(preparation.transform(table.take(picks)))
-    for position, row in zip(picks.tolist(), rows, strict=True):
+    rows = rows_of(preparation.transform(part := table.take(picks).flat))
+    for i, (position, row) in enumerate(zip(picks.tolist(), rows, strict=True)):
         cluster = int(labelled.labels[position])
         j, value = culprit(model.components, cluster, row)
         column = columns[j]
@@ -105,7 +120,7 @@ def describe_outliers(labelled: Labelled) -> tuple[Outlier, ...]:
             if isinstance(column, Category)
             else float(column.restore(value))
         )
-        cell = str(table.cells[table.find(column.name)][position]).strip()
-        number, p = int(table.row_numbers[position]), float(outlier_p[position])
+        cell = str(part.cells[part.find(column.name)][i]).strip()
+        number, p = int(part.row_numbers[i]), float(outlier_p[position])
         found.append(Outlier(position, number, cluster, p, column.name, cell, expected))
     return tuple(found)

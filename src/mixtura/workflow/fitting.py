@@ -8,6 +8,8 @@ import numpy as np
 from mixtura.analysis.outliers import Calibration, scorer, scores
 from mixtura.analysis.selection import Selection, select_kmeans, select_mixture
 from mixtura.arrays import Array
+from mixtura.checkpoint import Checkpoint
+from mixtura.engine.centres import nearest_in_block
 from mixtura.engine.densities import survey
 from mixtura.engine.kmeans import KMeansFit, KMeansPlan
 from mixtura.engine.mixture import MixtureFit, MixturePlan
@@ -16,6 +18,7 @@ from mixtura.engine.run import Run
 from mixtura.engine.step import Step
 from mixtura.models.covariance import STRUCTURES, Structure
 from mixtura.models.parameters import Gaussians, gaussians
+from mixtura.sources.base import SPREAD_ROWS, Source
 from mixtura.sources.checks import checked_source
 from mixtura.sources.memory import MemorySource
 from mixtura.tables import ColumnRole, Preparation, Table
@@ -67,18 +70,40 @@ class Fitted(NamedTuple):
     fit: MixtureFit | KMeansFit
 
 
-def fit(data: Data, options: Options, progress: Progress) -> Fitted:
-    """With no k given, the range widens for as long as its largest k gives distinct clusters."""
-    source = data.source()
+def checkpoint_for(source: Source, options: Options) -> Checkpoint | None:
+    """One for all the fits of a clustering, of which the first is on `source`."""
+    if options.checkpoint is None:
+        return None
+    settings = {name: getattr(options, name) for name in ("k", "model", "metric", "seed", "memory")}
+    return Checkpoint(options.checkpoint, source, settings)
+
+
+def fit(
+    data: Data,
+    options: Options,
+    progress: Progress,
+    checkpoint: Checkpoint | None = None,
+    source: Source | None = None,
+) -> Fitted:
+    """With no k given, the range widens for as long as its largest k gives distinct clusters.
+
+    If the rows to fit are a `source` of their own, `data` is a sample of them.
+    """
+    source = source or data.source()
     for ks in options.candidates(source.shape[0]):
-        fitted = _fit_among(ks, data, source, options, progress)
+        fitted = _fit_among(ks, data, source, options, progress, checkpoint)
         if fitted.model.k < max(ks) or np.nanmean(fitted.assignment.confidence) < DISTINCT:
             break
     return fitted
 
 
 def _fit_among(
-    ks: Sequence[int], data: Data, source: MemorySource, options: Options, progress: Progress
+    ks: Sequence[int],
+    data: Data,
+    source: Source,
+    options: Options,
+    progress: Progress,
+    checkpoint: Checkpoint | None,
 ) -> Fitted:
     rng, selection = np.random.default_rng(options.seed), None
 
@@ -87,6 +112,8 @@ def _fit_among(
 
     def observer(step: Step) -> None:
         progress(f"Fitting, iteration {step.iteration}", None)
+        if checkpoint:
+            checkpoint(step)
 
     comparing(0)
     if options.model == "mixture":
@@ -94,10 +121,15 @@ def _fit_among(
         base = MixturePlan(1, levels=levels)
         selection = select_mixture(source, ks, None, "icl", base, rng, comparing, observer)
     elif len(ks) > 1:
-        selection = select_kmeans(source, ks, "silhouette", KMeansPlan(1), rng, comparing, observer)
+        centres = KMeansPlan(1, metric=options.metric)
+        selection = select_kmeans(source, ks, "silhouette", centres, rng, comparing, observer)
     # A small table can afford the many starts that tell two nearly equal optima apart.
     starts = min(max(50_000 // (data.rows.size * int(ks[0])), 1), 10)
-    plan = selection.plan if selection else KMeansPlan(int(ks[0]), n_init=starts)
+    plan = (
+        selection.plan
+        if selection
+        else KMeansPlan(int(ks[0]), n_init=starts, metric=options.metric)
+    )
     found = selection.fit if selection else plan.fit(source, rng, observer)
     progress("Labelling the rows", None)
     if isinstance(found, MixtureFit):
@@ -125,24 +157,26 @@ def _numbered(k: int) -> tuple[str, ...]:
 
 
 def _mixture_model(
-    preparation: Preparation, source: MemorySource, found: MixtureFit, rng: np.random.Generator
+    preparation: Preparation, source: Source, found: MixtureFit, rng: np.random.Generator
 ) -> Model:
     mixture = _as_loaded(found.mixture)
-    calibration = Calibration.by_simulation(mixture, source.whole.X, rng)
+    rows = source.take(source.spread_indices(SPREAD_ROWS)).X
+    calibration = Calibration.by_simulation(mixture, rows, rng)
     return Model(preparation, found.structure, mixture, calibration, _numbered(len(mixture.table)))
 
 
-def _kmeans_model(preparation: Preparation, source: MemorySource, found: KMeansFit) -> Model:
+def _kmeans_model(preparation: Preparation, source: Source, found: KMeansFit) -> Model:
     """k-means has no distribution to draw from, so its own rows calibrate it."""
     (k, d), structure = found.means.shape, _richest_structure(found)
     model = survey(source, None, structure.full).model(source, structure)
-    table = partition_table(model, source, found.labels, k, found.means)
+    labels = found.labels if source.keeps_row_state else nearest_in_block(source, found.means)
+    table = partition_table(model, source, labels, k, found.means)
     run = Run(model, source, k)
     for _ in range(_SOFT_STEPS):  # hard borders cut the clusters' tails off, and gaps shrink them
         table = run.evaluate(model.constrain(table), repair=False).successor.table
         table[:, :d] = found.means
     shapes = _as_loaded(model.constrain(table))
-    rows = source.whole.X[sample_rows(source.shape[0], _CALIBRATION_ROWS)]
+    rows = source.take(sample_rows(source.shape[0], min(_CALIBRATION_ROWS, 2**22 // d))).X
     observed = scores(shapes, rows, scorer(rows, shapes).labels())
     calibration = Calibration.of(observed, least=0.02)
     variance = _boundary_variance(shapes)

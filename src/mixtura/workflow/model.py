@@ -13,9 +13,13 @@ from mixtura.analysis.outliers import Calibration, scorer, scores
 from mixtura.arrays import Array
 from mixtura.models.covariance import STRUCTURES, Structure
 from mixtura.models.parameters import Gaussians, gaussians, space_of, table_of
+from mixtura.sources.files import in_pieces, mapped_rows
 from mixtura.sources.pool import ordered_map, thread_count
 from mixtura.tables import Preparation, Prepared, Table
 from mixtura.tables.atomic import StrPath
+from mixtura.tables.large import LargeTable
+from mixtura.tables.opening import open_table
+from mixtura.tables.streamed_writing import write_large
 
 #: A cell is wild beyond this many standard deviations from every cluster.
 WILD = 7.0
@@ -57,10 +61,12 @@ class Labelled:
     outlier_p : (n,) array
         The share of the model's own rows that are more unusual. Small means unusual.
     warnings : tuple of str
+
+    For a table beyond the memory budget, the arrays are mapped from a temporary file.
     """
 
     model: "Model"
-    table: Table
+    table: Table | LargeTable
     labels: Array
     confidence: Array
     outlier_p: Array
@@ -73,18 +79,28 @@ class Labelled:
     @cached_property
     def sizes(self) -> Array:
         """(k,) The rows in each cluster."""
-        return np.bincount(self.labels + 1, minlength=self.k + 1)[1:]
+        counts = [np.bincount(it + 1, minlength=self.k + 1) for _, it in in_pieces(self.labels)]
+        return np.asarray(np.sum(counts, axis=0)[1:])
+
+    @property
+    def unassigned(self) -> int:
+        """The rows that have no cluster."""
+        return len(self.labels) - int(self.sizes.sum())
 
     def to_polars(self) -> pl.DataFrame:
         """The table's own cells, then `cluster`, `confidence` and `outlier_p`."""
-        return tables.with_columns(self.table, self._added())
+        table = self.table.whole() if isinstance(self.table, LargeTable) else self.table
+        return tables.with_columns(table, self._added())
 
     def write(self, path: StrPath) -> dict[str, str]:
         """Write the labelled table as CSV, TSV, Parquet or xlsx. Gives the new columns' names."""
+        if isinstance(self.table, LargeTable):
+            return write_large(self.table, path, self._added)
         return tables.write_table(self.table, path, self._added())
 
-    def _added(self) -> dict[str, pl.Series]:
-        return tables.result_columns(self.labels, self.confidence, self.outlier_p)
+    def _added(self, rows: slice = slice(None)) -> dict[str, pl.Series]:
+        arrays = self.labels, self.confidence, self.outlier_p
+        return tables.result_columns(*(mapped_rows(it, rows) for it in arrays))
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -125,15 +141,21 @@ class Model:
             warnings.warn(message, stacklevel=2)
         return labelled.labels
 
-    def label(self, data: Any, *, force: bool = False) -> Labelled:
+    def label(self, data: Any, *, force: bool = False, memory: int | str | None = None) -> Labelled:
         """Label a path or a table. Columns are found by name, and extra ones are ignored.
+
+        A file beyond the budget `memory` is read in parts.
 
         Raises
         ------
         mixtura.tables.UnitChangeError
             If a column's unit must have changed. With `force` that is a warning.
         """
-        table = tables.read_table(data)
+        table = open_table(data, memory)
+        if isinstance(table, LargeTable):
+            from .streaming import label_large
+
+            return label_large(table, self, force)
         prepared = self.preparation.apply(table, force=force)
         return Labelled(self, table, *self.assign(rows_of(prepared)), prepared.warnings)
 
@@ -143,11 +165,11 @@ class Model:
 
         save(self, path)
 
-    def assign(self, rows: Array) -> Assignment:
+    def assign(self, rows: Array, n_threads: int | None = None) -> Assignment:
         """For prepared rows, a block at a time."""
         size = max(_BLOCK_CELLS // (rows.shape[1] + self.k), 256)
         blocks = [rows[start : start + size] for start in range(0, len(rows), size)]
-        parts = ordered_map(self.assign_block, blocks, thread_count(None))
+        parts = ordered_map(self.assign_block, blocks, thread_count(n_threads))
         return Assignment(*map(np.concatenate, zip(*parts, strict=True)))
 
     def assign_block(self, rows: Array) -> Assignment:
@@ -173,6 +195,8 @@ class Model:
         return found
 
     def wild_cells(self, rows: Array) -> Array:
+        if self.preparation.cosine:  # every cell counts in a direction
+            return np.zeros(rows.shape, bool)
         means, reach = self.components.means, WILD * np.sqrt(self.components.variances)
         codes = np.full(len(self.preparation.categories), np.inf)
         low, high = np.r_[(means - reach).min(0), -codes], np.r_[(means + reach).max(0), codes]

@@ -2,9 +2,12 @@
 
 import shlex
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from numbers import Integral
 from typing import Any
+
+from mixtura.tables import ColumnRole, Role, Table, assign_roles
+from mixtura.tables.atomic import StrPath
 
 #: The most clusters, and the most values of k to compare.
 MOST_CLUSTERS = {"mixture": 100, "kmeans": 1000}
@@ -26,10 +29,18 @@ class Options:
     roles: Mapping[str, str] | None = None
     seed: int = 0
     reading: Mapping[str, Any] = field(default_factory=dict)  # for `read_table`
+    metric: str = "euclidean"
+    memory: int | str | None = None
+    scheduler: str | None = None
+    checkpoint: StrPath | None = None
 
     def __post_init__(self) -> None:
         if self.model not in MOST_CLUSTERS:
             raise ValueError(f"model is {self.model!r}. Choose mixture or kmeans.")
+        if self.metric not in ("euclidean", "cosine"):
+            raise ValueError(f"metric is {self.metric!r}. Choose euclidean or cosine.")
+        if self.cosine and self.model != "kmeans":
+            raise ValueError("The cosine metric is for the model kmeans, not for a mixture.")
         if not _is_whole(self.seed) or self.seed < 0:
             raise ValueError(f"seed is {self.seed!r}. Give a whole number of 0 or more.")
         if self.k is None:
@@ -40,6 +51,25 @@ class Options:
             raise ValueError("k must be a whole number of 1 or more, or a rising range of them.")
         if max(self.k) > (most := MOST_CLUSTERS[self.model]):
             raise ValueError(f"k is {max(self.k):,}; the limit for {self.model} is {most:,}.")
+
+    @property
+    def cosine(self) -> bool:
+        return self.metric == "cosine"
+
+    def roles_in(self, table: Table) -> tuple[ColumnRole, ...]:
+        roles = assign_roles(
+            table,
+            columns=self.columns,
+            exclude=self.exclude,
+            weights=self.weights,
+            categorical=self.model == "mixture",
+            overrides=self.roles,
+        )
+        if not self.cosine:
+            return roles
+        plain = {"role": Role.MEASUREMENT, "reason": "part of a direction"}
+        scaled = Role.MEASUREMENT, Role.LOG_MEASUREMENT
+        return tuple(replace(it, **plain) if it.role in scaled else it for it in roles)  # type: ignore[arg-type]
 
     def candidates(self, n_rows: int) -> list[Sequence[int]]:
         """The ranges of k to try in turn. By default, clusters could have three rows each."""
@@ -56,6 +86,8 @@ class Options:
             whole_range = 1 < len(self.k) == last - first + 1
             words += ["-k", f"{first}..{last}" if whole_range else ",".join(map(str, self.k))]
         words += ["--model", self.model]
+        words += ["--metric", self.metric] if self.cosine else []
+        words += ["--memory", str(self.memory)] if self.memory else []
         for flag, names in (("--columns", self.columns), ("--exclude", self.exclude)):
             words += [flag, ",".join(map(_quoted, names))] if names else []
         words += ["--weights", self.weights] if self.weights else []
@@ -67,6 +99,10 @@ class Options:
             elif value is not None:
                 words += [f"--{name}", value]
         return shlex.join([*words, "--seed", str(self.seed)])
+
+
+def default_model(metric: str) -> str:
+    return "kmeans" if metric == "cosine" else "mixture"
 
 
 def _is_whole(value: object) -> bool:

@@ -96,7 +96,7 @@ class Result(Labelled):
         return stability(data.source(), plan, fit, rounds, np.random.default_rng(self.options.seed))
 
     def to_clustering(self) -> "Clustering":
-        """The measurements and their clusters, for `mixtura.plot`."""
+        """The measurements and their clusters, for `mixtura.plot`; a sample, if streamed."""
         from mixtura.plot import Clustering
 
         columns, components = self.model.preparation.measurements, self.model.components
@@ -106,11 +106,11 @@ class Result(Labelled):
         is_mixture = self.model.kind == "mixture"
         return Clustering(
             rows=self.fitted.data.rows[:, : len(columns)],
-            labels=self.labels,
+            labels=self.fitted.assignment.labels,
             centres=components.means,
             covariances=shapes if is_mixture else None,
             weights=components.weights if is_mixture else None,
-            confidence=self.confidence,
+            confidence=self.fitted.assignment.confidence,
             names=[column.name for column in columns],
             units=[column.restore for column in columns],
             cluster_names=self.model.names,
@@ -140,7 +140,7 @@ def labelled_dict(labelled: Labelled) -> dict[str, Any]:
         "model": labelled.model.kind,
         "names": list(labelled.model.names),
         "rows": len(labelled.labels),
-        "unassigned": int((labelled.labels < 0).sum()),
+        "unassigned": labelled.unassigned,
         "outliers": [asdict(it) for it in describe_outliers(labelled)],
         "warnings": list(labelled.warnings),
     }

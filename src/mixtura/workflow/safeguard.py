@@ -9,7 +9,7 @@ from mixtura.analysis.screening import Bulk
 from mixtura.arrays import Array
 from mixtura.tables import ColumnRole, Preparation, Table, row_weights
 
-from .fitting import Data, Fitted, Progress, fit
+from .fitting import Data, Fitted, Progress, checkpoint_for, fit
 from .model import has_values, rows_of
 from .options import Options
 
@@ -33,12 +33,15 @@ def guarded_fit(
 ) -> Fitted:
     """Fit without what single columns condemn, and again if the clusters tell another story."""
     k = min(options.k or [1])
-    whole = _whole(table, roles, k)
+    whole = _whole(table, roles, k, options.cosine)
+    checkpoint = checkpoint_for(whole.source(), options) if options.checkpoint else None
+    if options.cosine:  # no direction is far enough from the others to bend a cluster
+        return fit(whole, options, progress, checkpoint)
     n, fits = int(whole.kept.sum()), dict[bytes, Fitted]()
 
     def fit_without(errors: Array) -> Fitted:
         if (key := errors.tobytes()) not in fits:
-            fits[key] = fit(whole.without(errors, table, roles), options, progress)
+            fits[key] = fit(whole.without(errors, table, roles), options, progress, checkpoint)
         return fits[key]
 
     errors = _evident_errors(whole, k, boldly=True)
@@ -51,16 +54,20 @@ def guarded_fit(
     return fit_without(condemned if len(errors) - len(condemned) > n / 10_000 else errors)
 
 
-def _whole(table: Table, roles: Sequence[ColumnRole], k: int) -> Data:
-    preparation, weights = Preparation.learn(table, roles), row_weights(table, roles)
+def _whole(table: Table, roles: Sequence[ColumnRole], k: int, cosine: bool = False) -> Data:
+    preparation, weights = Preparation.learn(table, roles, cosine=cosine), row_weights(table, roles)
     rows = rows_of(preparation.transform(table))
     kept = has_values(rows) if weights is None else has_values(rows) & (weights > 0)
-    if k > kept.sum():
+    check_enough_rows(k, int(kept.sum()), table.origin)
+    return Data(preparation, rows, weights, kept)
+
+
+def check_enough_rows(k: int, n: int, origin: str) -> None:
+    if k > n:
         raise ValueError(
-            f"k is {k}, which is more than the {kept.sum():,} rows with values in {table.origin}. "
+            f"k is {k}, which is more than the {n:,} rows with values in {origin}. "
             "Ask for fewer clusters."
         )
-    return Data(preparation, rows, weights, kept)
 
 
 def _evident_errors(data: Data, k: int, boldly: bool) -> Array:

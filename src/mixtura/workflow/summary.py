@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from mixtura.analysis.profiles import Profile, Summary
 from mixtura.analysis.selection import spelled
+from mixtura.sources.files import in_pieces
 from mixtura.tables import Role
 
 from .describing import Outlier
@@ -74,9 +75,10 @@ def certainty(labelled: Labelled) -> list[str]:
     """How many rows have no cluster, and how many an uncertain one."""
     sentences = []
     if labelled.k > 1 and labelled.sizes.any():
-        share = (labelled.confidence >= SURE).sum() / labelled.sizes.sum()
+        sure = sum(int((it >= SURE).sum()) for _, it in in_pieces(labelled.confidence))
+        share = sure / labelled.sizes.sum()
         sentences.append(f"{percent(share)} of rows have a confidence of {SURE} or more.")
-    if empty := int((labelled.labels < 0).sum()):
+    if empty := labelled.unassigned:
         sentences.append(f"No cluster for {count(empty, 'row')} with no value in a fitted column.")
     return sentences
 
