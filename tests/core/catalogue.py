@@ -1,10 +1,14 @@
 """The models and sources that the contracts hold for. To cover another, add it to `MODELS`."""
 
+import functools
+import tempfile
 from collections.abc import Callable
 from dataclasses import dataclass
+from pathlib import Path
 
 import naive
 import numpy as np
+import polars as pl
 import pytest
 import scipy.sparse
 
@@ -82,11 +86,44 @@ class Mixture:
         return naive.em(X, start, weights, self.covariance_type, self.algorithm == "hard")
 
 
+@functools.cache
+def _folder():
+    return tempfile.TemporaryDirectory()
+
+
+def _uneven(X):
+    return [0, len(X) // 3, 0, 1, len(X) - len(X) // 3 - 1]
+
+
+def npy_file(X):
+    path = Path(tempfile.mkdtemp(dir=_folder().name), "rows.npy")
+    np.save(path, np.asfortranarray(X))
+    return path
+
+
+def parquet_folder(X):
+    folder = Path(tempfile.mkdtemp(dir=_folder().name))
+    for i, part in enumerate(np.split(X, np.cumsum(_uneven(X))[:-1])):
+        pl.DataFrame(part, orient="row").write_parquet(folder / f"{i}.parquet")
+    return folder
+
+
+def dask_array(X):
+    """For the scheduler in this process. tests/scale has the cluster."""
+    import dask.array
+
+    return dask.array.from_array(X, (tuple(_uneven(X)), -1))
+
+
 MODELS = [
     Centroids("k-means"),
     Centroids("sparse k-means", scipy.sparse.csr_array),
     *[Mixture(kind, kind, "auto") for kind in COVARIANCE_TYPES],
     *[Mixture(f"hard {kind}", kind, "hard") for kind in COVARIANCE_TYPES],
+    Centroids("k-means on Parquet", parquet_folder),
+    Centroids("k-means on Dask", dask_array),
+    Mixture("diag on a mapped file", "diag", "auto", npy_file),
+    Mixture("full on Dask", "full", "auto", dask_array),
 ]
 
 

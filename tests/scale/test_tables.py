@@ -6,6 +6,7 @@ import resource
 import subprocess
 import sys
 
+import distributed
 import numpy as np
 import polars as pl
 import pytest
@@ -180,7 +181,7 @@ def test_the_commands_on_a_cluster(client, shop, tmp_path):
     path, out, saved = stored(shop, tmp_path, "folder"), tmp_path / "o.parquet", tmp_path / "m.json"
     expected = mx.cluster(path, 3, "kmeans", weights="w")
     options = ["-k", 3, "--model", "kmeans", "--weights", "w", "--save", saved, "--json", "-o", out]
-    with pytest.importorskip("distributed").get_task_stream(client) as stream:
+    with distributed.get_task_stream(client) as stream:
         done = mixtura("fit", path, *options, "--scheduler", client.scheduler.address)
     assert json.loads(done.stdout or "{}").get("sizes") == expected.sizes.tolist(), done.stderr
     assert any("mixtura-pass" in str(task["key"]) for task in stream.data)
@@ -220,11 +221,11 @@ def test_cosine_on_a_column_of_vectors(kind, memory, tmp_path):
     X, groups = blobs(12 * np.eye(6)[:3] + 5, [3000, 2000, 1000])
     X *= np.random.default_rng(0).lognormal(0, 2, (len(X), 1))  # lengths would mislead
     X[7] = 0
-    vectors = pl.Series(X.tolist()).cast(kind).scatter(9, None) if kind == pl.List else pl.Series(X)
+    vectors = pl.Series([*X[:9].tolist(), None, *X[10:].tolist()]).cast(kind)
     table = pl.DataFrame({"price": X[:, 0] % 7, "embedding": vectors})
     table.write_parquet(path := tmp_path / "texts.parquet")
     result = mx.cluster(path, 3, metric="cosine", memory=memory)
-    groups[[7, 9] if kind == pl.List else 7] = -1
+    groups[[7, 9]] = -1
     assert_array_equal(result.labels, groups)
     assert result.columns == tuple(f"embedding[{j}]" for j in range(6))
     unit = X[groups == 0] / np.linalg.norm(X[groups == 0], axis=1, keepdims=True)

@@ -5,17 +5,19 @@ import math
 from collections.abc import Mapping
 from decimal import Decimal
 from pathlib import Path
-from typing import IO
+from typing import IO, TYPE_CHECKING
 
 import numpy as np
 import polars as pl
 from numpy.typing import ArrayLike
 
 from mixtura.tables.atomic import StrPath, atomic_path, check_destination
-from mixtura.tables.large import LargeTable
 from mixtura.tables.names import free_name
 from mixtura.tables.numbers import is_missing
 from mixtura.tables.table import Table, as_text
+
+if TYPE_CHECKING:  # it brings the kernels with it
+    from mixtura.tables.large import LargeTable
 
 _FORMATS = (".csv", ".tsv", ".csv.gz", ".tsv.gz", ".parquet", ".xlsx")
 _XLSX_ROWS, _XLSX_COLUMNS, _XLSX_CHARACTERS = 1_048_575, 16_384, 32_767
@@ -44,7 +46,7 @@ def with_columns(table: Table, added: Mapping[str, pl.Series]) -> pl.DataFrame:
     return cells
 
 
-def check_output(path: StrPath, table: Table | LargeTable, *, n_added: int = 3) -> None:
+def check_output(path: StrPath, table: "Table | LargeTable", *, n_added: int = 3) -> None:
     """Raise now, before a long fit, what `write_table` would raise about this path."""
     check_destination(path, inputs=[table.path])
     if format_of(path) != ".xlsx":
