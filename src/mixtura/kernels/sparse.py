@@ -9,30 +9,50 @@ from mixtura.arrays import Array
 from .algebra import assign, dot, fill
 from .centres import MASS, ROWS, SCATTER, move_centres
 from .jit import inline, kernel
-from .vector import load, narrow, prefetch, store, zeros
+from .vector import (
+    bits,
+    count_bits,
+    largest,
+    load,
+    lowest_bit,
+    minimum,
+    prefetch,
+    splat,
+    store,
+    wide,
+    zeros,
+)
+
+#: No wide vector of float64 has more lanes, and so none reads further past a line.
+OVERRUN = 32
 
 
 class SparseCentres(NamedTuple):
     """Centres in float64, laid out for sparse rows."""
 
-    by_column: Array  # (d, k padded to whole registers)
-    norms: Array  # (k,) squared lengths
+    k: int
+    d: int
+    by_column: Array  # (d + OVERRUN / 8, k padded to a multiple of 8)
+    norms: Array  # (k + OVERRUN,) squared lengths, then infinity
 
 
 @inline
-def _estimate(values: Array, columns: Array, centres: SparseCentres, out: Array) -> float:
-    """Fill `out[j]` with |x|² - 2x·c + |c|², and give |x|²."""
-    zero, norm = narrow(out), 0.0
-    for first in range(0, len(centres.norms), zero.lanes):
-        even, odd = zero, zero
+def _estimate(
+    values: Array, columns: Array, centres: SparseCentres, out: Array
+) -> tuple[float, float]:
+    """Fill `out[j]` with |x|² - 2x·c + |c|², and give |x|² and the least of those."""
+    zero, norm = wide(out), 0.0
+    least = splat(zero, np.inf)
+    for first in range(0, centres.k, zero.lanes):
+        products, squares = zero, zero
         for i in range(len(values)):
-            even, odd = odd, even + load(zero, centres.by_column, (columns[i], first)) * values[i]
-        store(out, first, even + odd)
-    for i in range(len(values)):
-        norm += np.float64(values[i]) ** 2
-    for j in range(len(centres.norms)):
-        out[j] = norm - 2 * out[j] + centres.norms[j]
-    return norm
+            value = splat(zero, values[i])
+            products += load(zero, centres.by_column, (np.uintp(columns[i]), first)) * value
+            squares += value * value
+        scores = squares - products * 2 + load(zero, centres.norms, first)
+        store(out, first, scores)
+        norm, least = largest(squares), minimum(scores, least)
+    return norm, -largest(zero - least)
 
 
 @inline
@@ -61,7 +81,12 @@ def _accurate(values: Array, columns: Array, centre: Array, norm: float) -> floa
         entry = np.float64(centre[columns[i]])
         distance += (values[i] - entry) ** 2
         unstored -= entry**2
-    distance += unstored
+    return _checked(distance + unstored, values, columns, centre, norm)
+
+
+@inline
+def _checked(distance: float, values: Array, columns: Array, centre: Array, norm: float) -> float:
+    """The part of `norm` in the unstored columns was found by subtraction, which may cancel."""
     return distance if distance > 1e-5 * norm else _direct(values, columns, centre)
 
 
@@ -70,44 +95,66 @@ def sparse_distances(
     data: Array, indices: Array, indptr: Array, centres: SparseCentres, out: Array
 ) -> None:
     """Fill `out[j, row]` with squared distances."""
-    scores = zeros(np.float64, centres.by_column.shape[1])
+    scores = zeros(np.float64, len(centres.norms))
     for row in range(len(indptr) - 1):
         stored = slice(indptr[row], indptr[row + 1])
         values, columns = data[stored], indices[stored]
-        norm = _estimate(values, columns, centres, scores)
-        for j in range(len(centres.norms)):
+        norm, _ = _estimate(values, columns, centres, scores)
+        for j in range(centres.k):
             sound = scores[j] > 1e8 * _error(norm, centres, j, len(values))
-            out[j, row] = scores[j] if sound else _direct(values, columns, centres.by_column[:, j])
+            out[j, row] = (
+                scores[j] if sound else _direct(values, columns, centres.by_column[: centres.d, j])
+            )
+
+
+@inline
+def _settle(
+    values: Array, columns: Array, centres: SparseCentres, norm: float, scores: Array
+) -> int:
+    """The nearest centre. Those within the rounding error of the best are compared directly."""
+    best, ceiling, rivals = 0, np.inf, 0
+    for j in range(centres.k):
+        if scores[j] < ceiling:
+            best, ceiling = j, scores[j]
+    error = _error(norm, centres, best, len(values))
+    for j in range(centres.k):
+        scores[j] -= _error(norm, centres, j, len(values))
+        rivals += scores[j] <= ceiling + error
+    # Ties that the estimate resolves to twelve digits are ties within rounding.
+    if rivals > 1 and error > 1e-12 * ceiling:
+        nearest = np.inf
+        for j in range(centres.k):
+            if scores[j] <= ceiling + error:
+                distance = _direct(values, columns, centres.by_column[: centres.d, j])
+                if distance < nearest:
+                    best, nearest = j, distance
+    return best
+
+
+@inline
+def _label_rows(
+    data: Array, indices: Array, indptr: Array, centres: SparseCentres, scores: Array, labels: Array
+) -> None:
+    zero, longest = wide(scores), 0
+    for j in range(centres.k):
+        longest = j if centres.norms[j] > centres.norms[longest] else longest
+    for row in range(len(labels)):
+        start, stop = indptr[row], indptr[row + 1]
+        values, columns = data[start:stop], indices[start:stop]
+        norm, least = _estimate(values, columns, centres, scores)
+        ceiling, best, rivals = least + 2 * _error(norm, centres, longest, len(values)), 0, 0
+        for first in range(0, centres.k, zero.lanes):
+            near = bits(load(zero, scores, first) <= ceiling)
+            best, rivals = first + lowest_bit(near) if near else best, rivals + count_bits(near)
+        labels[row] = best if rivals == 1 else _settle(values, columns, centres, norm, scores)
 
 
 @kernel
 def sparse_nearest(
     data: Array, indices: Array, indptr: Array, centres: SparseCentres, labels: Array
 ) -> None:
-    """Fill `labels`. Centres within the rounding error of the best are compared directly."""
-    k = len(centres.norms)
-    scores = zeros(np.float64, centres.by_column.shape[1])
-    for row in range(len(labels)):
-        stored = slice(indptr[row], indptr[row + 1])
-        values, columns = data[stored], indices[stored]
-        norm = _estimate(values, columns, centres, scores)
-        best, ceiling, rivals = 0, np.inf, 0
-        for j in range(k):
-            if scores[j] < ceiling:
-                best, ceiling = j, scores[j]
-        error = _error(norm, centres, best, len(values))
-        for j in range(k):
-            scores[j] -= _error(norm, centres, j, len(values))
-            rivals += scores[j] <= ceiling + error
-        # Ties that the estimate resolves to twelve digits are ties within rounding.
-        if rivals > 1 and error > 1e-12 * ceiling:
-            nearest = np.inf
-            for j in range(k):
-                if scores[j] <= ceiling + error:
-                    distance = _direct(values, columns, centres.by_column[:, j])
-                    if distance < nearest:
-                        best, nearest = j, distance
-        labels[row] = best
+    """Fill `labels`."""
+    _label_rows(data, indices, indptr, centres, zeros(np.float64, len(centres.norms)), labels)
 
 
 @kernel
@@ -137,6 +184,44 @@ def sparse_errors(
         out[row] = _accurate(data[stored], indices[stored], means[j], norms[j])
 
 
+@inline
+def _gather(
+    data: Array,
+    indices: Array,
+    indptr: Array,
+    weights: Array,
+    rows: Array,
+    mean: Array,
+    stored: Array,
+    line: Array,
+) -> None:
+    """Fill one cluster's line of a tally from its `rows`. `stored` is zero before and after."""
+    norm, mass, scatter, count = dot(mean, mean), 0.0, 0.0, 0
+    fill(line, 0.0)
+    for place in range(len(rows)):
+        later, soon = rows[min(place + 12, len(rows) - 1)], rows[min(place + 4, len(rows) - 1)]
+        prefetch(indptr, later)
+        prefetch(weights, later)
+        prefetch(indices, indptr[soon])
+        prefetch(data, indptr[soon])
+        prefetch(data, indptr[soon + 1] - 1)
+        row = rows[place]
+        start, stop, weight, distance = indptr[row], indptr[row + 1], weights[row], norm
+        values, columns = data[start:stop], indices[start:stop]
+        for i in range(len(values)):
+            column = np.uintp(columns[i])
+            difference = values[i] - mean[column]
+            distance += difference**2 - mean[column] ** 2
+            line[column] += weight * difference
+            stored[column] += weight
+        scatter += weight * _checked(distance, values, columns, mean, norm)
+        mass, count = mass + weight, count + (weight > 0)
+    for i in range(len(mean)):
+        line[i] -= (mass - stored[i]) * mean[i]
+        stored[i] = 0
+    line[ROWS], line[MASS], line[SCATTER] = count, mass, scatter
+
+
 @kernel
 def sparse_move(
     data: Array,
@@ -153,33 +238,22 @@ def sparse_move(
     It takes one cluster at a time, whose sums stay in the cache and are never stored.
     """
     k, d = means.shape
-    first, following = zeros(np.int64, k), zeros(np.int64, len(labels))  # lists of rows, from 1
-    for row in range(len(labels) - 1, -1, -1):
-        following[row], first[labels[row]] = first[labels[row]], row + 1
+    starts, rows = zeros(np.int64, k + 2), zeros(np.int64, len(labels))  # a counting sort
+    for row in range(len(labels)):
+        starts[labels[row] + 2] += 1
+    for j in range(k):
+        starts[j + 2] += starts[j + 1]
+    for row in range(len(labels)):
+        rows[starts[labels[row] + 1]] = row
+        starts[labels[row] + 1] += 1
     tally, stored = zeros(means, (1, d + 3)), zeros(means, d)
     inertia = remaining = largest = 0.0
     empty = 0
     for j in range(k):
-        mean, line, row = means[j], tally[0], first[j] - 1
-        norm, mass, scatter, count = dot(mean, mean), 0.0, 0.0, 0
-        while row >= 0:
-            weight, entries = weights[row], slice(indptr[row], indptr[row + 1])
-            values, columns, row = data[entries], indices[entries], following[row] - 1
-            prefetch(data, indptr[max(row, 0)])
-            prefetch(indices, indptr[max(row, 0)])
-            scatter += weight * _accurate(values, columns, mean, norm)
-            for i in range(len(values)):
-                column = np.uintp(columns[i])
-                line[column] += weight * (values[i] - mean[column])
-                stored[column] += weight
-            mass, count = mass + weight, count + (weight > 0)
-        for column in range(d):
-            line[column] -= (mass - stored[column]) * mean[column]
-        line[ROWS], line[MASS], line[SCATTER] = count, mass, scatter
-        assign(totals[j], line[d:])
+        members = rows[starts[j] : starts[j + 1]]
+        _gather(data, indices, indptr, weights, members, means[j], stored, tally[0])
+        assign(totals[j], tally[0, d:])
         before, after, move, vacant = move_centres(tally, means[j : j + 1], updated[j : j + 1])
         inertia, remaining, empty = inertia + before, remaining + after, empty + vacant
         largest = max(largest, move)
-        fill(line, 0.0)
-        fill(stored, 0.0)
     return inertia, remaining, largest, empty

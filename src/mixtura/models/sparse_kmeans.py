@@ -11,6 +11,7 @@ import numpy as np
 
 from mixtura.arrays import Array, Block, Cost, read_only
 from mixtura.kernels.sparse import (
+    OVERRUN,
     SparseCentres,
     pack_centres,
     sparse_distances,
@@ -68,7 +69,9 @@ class SparseKMeansModel(KMeansModel):
         return out
 
     def _pack(self, centres: Array) -> SparseCentres:
-        k = len(centres)
-        packed = SparseCentres(np.empty((self.n_columns, k + -k % 8)), np.zeros(k))
+        k, d = centres.shape
+        by_column = np.empty((d + OVERRUN // 8, k + -k % 8))
+        by_column[d:] = 0
+        packed = SparseCentres(k, d, by_column, np.append(np.zeros(k), np.full(OVERRUN, np.inf)))
         pack_centres(read_only(centres), packed)
         return packed
