@@ -12,6 +12,7 @@ import numpy as np
 
 from mixtura.arrays import Array, Block
 from mixtura.kernels.table import WEIGHT
+from mixtura.models.covariance import STRUCTURES
 from mixtura.models.parameters import Gaussians, covariances_in, variances_in
 from mixtura.sources.base import Source
 from mixtura.sources.memory import MemorySource
@@ -24,7 +25,7 @@ from .mixture_search import sample_size
 FADING = 4
 
 #: A stream's first rows are kept and fitted afresh, up to this many times a search's sample.
-OPENING = 4
+OPENING = 8
 
 
 class Stream(NamedTuple):
@@ -77,7 +78,14 @@ def _afresh(
     fit, n = plan.fit(source, rng), source.n_weighted_rows
     assert fit.survey is not None
     enough = n >= OPENING * sample_size(plan.model(source, fit.survey), plan.k)
-    return fit, Stream(fit.survey, source.total_weight, n, () if enough else (_copy(source),), n)
+    stream = Stream(fit.survey, source.total_weight, n, () if enough else (_copy(source),), n)
+    if enough and plan.search and plan.structure.full and not plan.explicit:
+        # A search on a sample can spend components on handfuls of rows, and no later batch would
+        # free them. With a shared covariance it cannot, so that gives a second start.
+        tied = replace(plan, structure=STRUCTURES["EEE"], max_iter=20).fit(source, rng)
+        other = plan.fit_from(source, fit.survey, tied.mixture.table)
+        fit = max(fit, other, key=lambda it: (not it.degenerate.any(), it.objectives[-1]))
+    return fit, stream
 
 
 def _copy(source: Source) -> Block:

@@ -171,7 +171,7 @@ class GaussianMixture(Mixture):
     def partial_fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Learn from one more batch of shuffled rows, by stepwise EM. `y` is ignored.
 
-        The first few thousand rows are kept, and fitted afresh each time they double, so until
+        The first 8,000 rows or more are kept, and fitted afresh each time they double, so until
         then the components' numbers may change. After `fit`, it goes on from that fit.
         """
         last = self._mixture() if hasattr(self, "means_") else None
