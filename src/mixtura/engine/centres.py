@@ -2,6 +2,7 @@
 
 import functools
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
@@ -78,7 +79,7 @@ def one_pass(source: Source, means: Array, weighted: bool = True) -> State:
     model = kmeans_model(source, len(means), repeated=False)
     prepared = model.prepare(as_centres(means))
 
-    def summarize(block: Block) -> Array:
+    def summarize(block: Block) -> Any:
         weights = block.weights if weighted else read_only(np.sign(block.weights))
         return model.summarize(prepared, block._replace(weights=weights))
 
