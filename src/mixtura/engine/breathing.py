@@ -12,6 +12,7 @@ import numpy as np
 from mixtura.arrays import Array, Block, dense
 from mixtura.kernels.centres import MASS, SCATTER, merge_cheapest
 from mixtura.kernels.seeding import draw_members
+from mixtura.kernels.transfers import transfer_rows
 from mixtura.models.base import State
 from mixtura.models.kmeans import Centres, KMeansModel
 from mixtura.sources.memory import MemorySource
@@ -23,10 +24,13 @@ from .run import Run
 LEAST_GAIN = 1e-4
 
 #: The passes that new centres get to find their places.
-INHALE = 4
+INHALE = 5
 
 #: A descent is given up if this many passes at its present rate would not win.
 HOPE = 12
+
+#: Up to this many centres, moving a single one is worth a descent.
+SWAP_CENTRES = 24
 
 
 @dataclass(frozen=True)
@@ -57,26 +61,48 @@ def breathe(
         spent += outcome.n_iter + 3
         return outcome
 
-    best = descend(start.means, Descent(10 * LEAST_GAIN))
-    depth, failures = min(2 + k // 5, k, source.shape[0] - k), 0
-    while depth and spent < budget and failures < 1 + budget / 40 and best.state.objective > 0:
-        grown, parents = _inhale(model, source.whole, best, depth, 1.5 * failures**0.5, rng)
+    def breath(depth: int, chance: float) -> Array | None:
+        """None if it only merges what it has split."""
+        grown, parents = _inhale(model, source.whole, best, depth, chance, rng)
         wide = descend(grown, Descent(30 * LEAST_GAIN), INHALE).state
-        means, masses = wide.successor.means.copy(), wide.statistics[:, MASS].clip(0)
-        homes = np.arange(len(means))
-        loss = merge_cheapest(means, masses, len(means) - k, homes)
-        failures += 1
-        if (homes[k:] == homes[parents]).all() and wide.interim + loss > best.state.interim:
+        means, homes, loss = _exhale(wide, depth)
+        undone = (homes[k:] == homes[parents]).all() and wide.interim + loss > best.state.interim
+        return None if undone else means[homes == np.arange(len(means))]
+
+    def swap() -> Array | None:
+        """Merge first, whatever that costs at once. None if no split could repay it."""
+        means, homes, loss = _exhale(best.state, 1)
+        if loss > 0.5 * best.state.statistics[:, SCATTER].max():
+            return None
+        means[homes != np.arange(k)] = _inhale(model, source.whole, best, 1, 5.0, rng)[0][-1]
+        return means
+
+    best = descend(start.means, Descent(30 * LEAST_GAIN))
+    depth, failures = min(2 + k // 5, k, source.shape[0] - k), 0.0
+    while depth and spent < budget and failures < 1 + budget / 40 and best.state.objective > 0:
+        swapped = swap() if failures and k <= SWAP_CENTRES else None
+        means = breath(depth, 1.5 * failures**0.5) if swapped is None else swapped
+        failures += 1 if swapped is None else 0.3
+        if means is None:
             continue
-        kept = means[homes == np.arange(len(means))]
-        trial = descend(kept, Descent(LEAST_GAIN, best.state.interim))
+        trial = descend(means, Descent(LEAST_GAIN, best.state.interim))
         if trial.state.interim < best.state.interim * (1 - 3 * LEAST_GAIN):
             failures = 0
         else:
             depth = max(depth * 2 // 3, min(depth, 2))
         best = min(best, trial, key=lambda outcome: outcome.state.interim)
-    centres: Centres = best.state.successor
-    return centres
+    means, masses = best.state.successor.means.copy(), best.state.statistics[:, MASS].copy()
+    plain = type(model) is KMeansModel and not model.has_gaps
+    if plain and source.origin is None and source.shape[0] < 30 * k * source.shape[1]:
+        transfer_rows(source.whole.X, source.whole.weights, best.run.row_state[0], masses, means)
+    return Centres(means)
+
+
+def _exhale(state: State, count: int) -> tuple[Array, Array, float]:
+    """The means after `count` merges, the cluster that each has joined, and the inertia added."""
+    means, masses = state.successor.means.copy(), state.statistics[:, MASS].clip(0)
+    homes = np.arange(len(means))
+    return means, homes, merge_cheapest(means, masses, count, homes)
 
 
 def _inhale(
@@ -98,5 +124,5 @@ def _inhale(
     offsets = np.nan_to_num(dense(block.X[rows]) - means[parents])
     # A row that is far out gets a centre. Any other shows in which direction to cut the cluster.
     far = errors[rows] * tally[parents, MASS] > 12 * scatter[parents]
-    grown = np.concatenate([means, means[parents] + offsets * np.where(far, 1, 0.05)[:, None]])
+    grown = np.concatenate([means, means[parents] + offsets * np.where(far, 1, 0.3)[:, None]])
     return grown, parents

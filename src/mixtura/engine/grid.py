@@ -4,6 +4,7 @@ The candidates are each other's starts: a fit grows into the next size, shrinks 
 is tried under every other structure. Those of one size run in parallel.
 """
 
+import math
 from collections.abc import Callable, Sequence
 from typing import TypeAlias
 
@@ -24,6 +25,12 @@ Cell: TypeAlias = tuple[int, Structure]
 Starts: TypeAlias = Callable[[int, GaussianModel, np.random.Generator], list[Array]]
 
 
+def _by_likeness(structure: Structure, structures: Sequence[Structure]) -> list[Structure]:
+    """The others, from those that differ least."""
+    others = [other for other in structures if other != structure]
+    return sorted(others, key=lambda other: math.dist(other.letters, structure.letters))
+
+
 class Grid:
     def __init__(
         self, arena: Arena, structures: Sequence[Structure], effort: float, seed: int
@@ -31,7 +38,7 @@ class Grid:
         self.arena, self.effort, self.seed = arena, effort, seed
         self.models = {structure: arena.model(structure) for structure in structures}
         self.best: dict[Cell, Trial] = {}
-        self._waves = 0
+        self._waves, self._neighbours = 0, {it: _by_likeness(it, structures) for it in structures}
 
     def search(self, ks: Sequence[int], progress: Callable[[float], object]) -> None:
         """Fill `best`. `ks` rises, and `progress` is told what share of the work is done."""
@@ -60,21 +67,29 @@ class Grid:
             tables = starts(k, model, np.random.default_rng([self.seed, self._waves, index]))
             if held and not tables:
                 return held
-            return self.arena.race(model, np.array(tables), terms, None if polish else held)[0]
+            rivals = [held] if held and held.sound and not polish else []
+            bar = max([rival.objective for rival in rivals], default=-math.inf)
+            trials, _ = self.arena.race(model, np.array(tables), terms._replace(bar=bar))
+            return max(rivals + trials, key=lambda trial: trial.merit)
 
         jobs = list(enumerate(self.models.values()))[::-1]  # the costly structures first
-        found = list(ordered_map(improve, jobs, self.arena.source.n_threads))
+        threads = (
+            self.arena.source.n_threads if k * math.prod(self.arena.source.shape) > 1500 else 1
+        )
+        found = list(ordered_map(improve, jobs, threads))
         self.best |= {(k, model.structure): it for (_, model), it in zip(jobs, found, strict=True)}
 
     def _from_below(self, k: int) -> Starts:
         full = any(structure.full for structure in self.models)
         general = self.arena.model(STRUCTURES["VVV" if full else "VVI"])
-        shared = self.arena.start(general, k, np.random.default_rng([self.seed, k]), care=2)
+        shared = self.arena.start(
+            general, k, np.random.default_rng([self.seed, k]), care=1 + (k > 9)
+        )
 
         def starts(k: int, model: GaussianModel, rng: np.random.Generator) -> list[Array]:
             tables = [restated(shared, general.space, model.space)]
             if smaller := self.best.get((k - 1, model.structure)):
-                grown = self.arena.grown(model.constrain(smaller.table.copy()), self._count(4), rng)
+                grown = self.arena.grown(model.constrain(smaller.table.copy()), self._count(3), rng)
                 tables += list(grown)
             return tables
 
@@ -83,23 +98,22 @@ class Grid:
     def _from_beside(self, k: int, model: GaussianModel, rng: np.random.Generator) -> list[Array]:
         """The fits of the structures that differ least from this one."""
 
-        def distance(other: Structure) -> float:
-            differences = np.subtract(other.letters, model.structure.letters)
-            return float(abs(differences).sum() + rng.random())
-
-        others = sorted((it for it in self.models if it != model.structure), key=distance)
+        others = self._neighbours[model.structure]
         return [
             restated(self.best[k, other].table, self.models[other].space, model.space)
-            for other in others[: self._count(4)]
+            for other in others[: self._count(3)]
         ]
 
     def _from_above(self, k: int, model: GaussianModel, rng: np.random.Generator) -> list[Array]:
         own, tables = self.best[k, model.structure], []
         if larger := self.best.get((k + 1, model.structure)):
             tables += list(self.arena.shrunk(model.constrain(larger.table.copy()), self._count(2)))
-        # With few structures to learn from, a cell needs more moves of its own.
-        count = self._count(2 + 24 / len(self.models) / (1 + model.space.d / 8) - 1)
-        return [*tables, *self.arena.moved(model.constrain(own.table.copy()), count, rng)]
+        # With few structures to learn from, a cell needs moves of its own.
+        if count := max(
+            round(self.effort * (min(2 * model.space.d + 2, 12) / len(self.models) - 1)), 0
+        ):
+            tables += list(self.arena.moved(model.constrain(own.table.copy()), count, rng))
+        return tables
 
     def _as_it_is(self, k: int, model: GaussianModel, rng: np.random.Generator) -> list[Array]:
         return [self.best[k, model.structure].table]

@@ -1,5 +1,7 @@
 """The search for the best mixture of one size and structure, under a counted budget."""
 
+import math
+
 import numpy as np
 
 from mixtura.arrays import Array
@@ -15,14 +17,20 @@ from .trials import Arena, Trial
 #: Trials in a round. They are raced in two heats, on any number of threads.
 ROUND = 8
 
-#: The budget, in passes over all the rows; and the least and most passes over the sample.
-PASSES, FEWEST, MOST = 40, 400, 1500
+#: The budget is this many passes over all the rows, spent on a sample, and at most `MOST` there.
+PASSES, MOST = 30, 1500
+
+#: Small data gets up to this many more passes: they take a few hundredths of a second.
+ALLOWANCE, SMALL_ROWS = 1200, 8000
+
+#: The best few optima of the sample are compared on one this many times as large.
+FINALISTS, GROWTH = 4, 8
 
 
 def sample_size(model: GaussianModel, k: int) -> int:
     """Enough rows to tell good optima from bad: several for each parameter."""
-    d = model.space.d
-    return max(1000, k * min(30 + 8 * width_of(model.space), 100 + 20 * model.space.rows + d))
+    space = model.space
+    return max(1000, k * min(30 + 8 * width_of(space), 100 + 20 * space.rows + space.d))
 
 
 def search_mixture(
@@ -34,45 +42,91 @@ def search_mixture(
     rng: np.random.Generator,
 ) -> Array:
     """The table of a good start for `model`, which does not depend on the columns' units."""
-    n = source.shape[0]
-    arena = Arena(
-        source, survey, max(sample_size(model, k), n // 40 if n < 10**6 else 25_000), k, rng
-    )
-    model = arena.model(model.structure, model.hard)
-    first = arena.start(model, k, rng, care=2 if effort else 1)
+    n, space = source.shape[0], model.space
+    size = max(sample_size(model, k), min(n // 60, 16_000))
+    contest = _Contest(Arena(source, survey, size, k, rng), model, k)
+    first = contest.arena.start(contest.model, k, rng, care=2 if effort else 1)
     if not effort or k == 1:
         return first
-    rows, size = arena.source.shape[0], model.space.rows
-    terms = Terms(100, 0.01 / rows, 30.0, lenient=True)
-    # An M-step costs as much as a pass over a few rows for each column.
-    budget = np.clip(PASSES * n / rows, FEWEST, MOST) * effort
-    budget *= min(1, 24 / size) * rows / (rows + 4 * size)
-    threads = source.n_threads if rows * model.cost(k).nanoseconds > 1e4 else 1
 
-    def heats(tables: Array, best: Trial | None) -> tuple[Trial, int]:
-        halves = [tables[::2].copy(), tables[1::2].copy()]
-        results = list(
-            ordered_map(lambda half: arena.race(model, half, terms, best), halves, threads)
-        )
-        winner = max((trial for trial, _ in results), key=lambda trial: trial.merit)
-        return winner, sum(passes for _, passes in results)
-
-    others = [arena.start(model, k, rng, care=i % 2) for i in range(1 + 2 * (budget > 100))]
-    best, spent = heats(np.array([first, *others]), None)
-    failures, winners = 0, [best]
-    while spent < budget and failures < effort * (3 + k / 2):
-        mixture, fresh = model.constrain(best.table.copy()), round(ROUND / max(k, 2) ** 0.7)
-        moves = arena.moved(mixture, ROUND - fresh, rng), arena.scattered(mixture, fresh, rng)
-        tables = np.concatenate(moves)
-        if not best.sound:
-            tables[0] = arena.start(model, k, rng, care=0)
-        found, passes = heats(tables, best)
-        failures = 0 if found.merit > (best.sound, best.objective + 0.5 / rows) else failures + 1
-        winners += [found] * (found is not best)
-        best, spent = found, spent + passes
+    rows = contest.arena.source.shape[0]
+    budget = min(PASSES * n / rows + ALLOWANCE * max(1 - n / SMALL_ROWS, 0), MOST) * effort
+    # Wide covariances leave less to spare, and their M-step costs as much as many rows.
+    budget *= min(1, 24 / space.rows) * rows / (rows + 4 * space.rows)
+    contest.explore(first, budget, effort * (2 + k / 2 + budget / 300), rng)
+    finalists = contest.finalists()
+    if len(finalists) > 1 and not contest.arena.whole:
+        contest = _Contest(Arena(source, survey, GROWTH * size, k, rng), model, k)
+        contest.race(np.array([trial.table for trial in finalists]))
+        finalists = contest.finalists()
     # A trial stops short of its fixed point, and may have been on its way to collapse.
-    for winner in reversed(winners[-3:]):
-        ended, _ = arena.race(model, winner.table[None], terms._replace(least_gain=1e-4 / rows))
-        if ended.sound:
-            return ended.table
+    for trial in finalists:
+        if contest.least_count(trial) > 10 or contest.race_to_the_end(trial).sound:
+            return trial.table
     return first
+
+
+class _Contest:
+    """The trials on one sample."""
+
+    def __init__(self, arena: Arena, model: GaussianModel, k: int) -> None:
+        self.arena, self.model, self._k = arena, arena.model(model.structure, model.hard), k
+        self._rows = arena.source.shape[0]
+        # What is behind by less than this on a sample may be ahead on all the rows.
+        self._margin = 0.0 if arena.whole else 1.5 / math.sqrt(self._rows)
+        self._terms = Terms(100, 0.05 / self._rows, 15.0, lenient=True)
+        self._trials: list[Trial] = []  # the best first
+
+    def explore(
+        self, first: Array, budget: float, patience: float, rng: np.random.Generator
+    ) -> None:
+        """Try moves from the best so far, until the passes run out or `patience` rounds fail."""
+        arena, model, k = self.arena, self.model, self._k
+        others = [arena.start(model, k, rng, care=i % 2) for i in range(1 + 2 * (budget > 400))]
+        spent, failures, fresh = self.race(np.array([first, *others])), 0, round(ROUND / k**0.7)
+        while spent < budget and failures < patience:
+            best = self._trials[0]
+            mixture = model.constrain(best.table.copy())
+            moves = arena.moved(mixture, ROUND - fresh, rng), arena.scattered(mixture, fresh, rng)
+            tables = np.concatenate(moves)
+            if not best.sound:
+                tables[0] = arena.start(model, k, rng, care=0)
+            spent += self.race(tables)
+            better = self._trials[0].merit > (best.sound, best.objective + 0.5 / self._rows)
+            failures = 0 if better else failures + 1
+
+    def race(self, tables: Array) -> int:
+        """Add the fits from `tables` to the trials, and count the passes."""
+        arena, terms = self.arena, self._terms._replace(margin=self._margin)
+        if self._trials and self._trials[0].sound:
+            terms = terms._replace(bar=self._trials[0].objective - self._margin)
+        threads = arena.source.n_threads if self._rows * self.model.cost(self._k)[0] > 1e4 else 1
+        heats = [tables[::2].copy(), tables[1::2].copy()]
+        results = list(
+            ordered_map(lambda heat: arena.race(self.model, heat, terms), heats, threads)
+        )
+        self._trials += [trial for trials, _ in results for trial in trials]
+        self._trials.sort(key=lambda trial: trial.merit, reverse=True)
+        del self._trials[8 * FINALISTS :]
+        return sum(passes for _, passes in results)
+
+    def race_to_the_end(self, trial: Trial) -> Trial:
+        terms = self._terms._replace(least_gain=1e-4 / self._rows, most_steps=300)
+        return self.arena.race(self.model, trial.table[None], terms)[0][0]
+
+    def least_count(self, trial: Trial) -> float:
+        """The rows of the smallest component, as a multiple of those that it needs."""
+        return float(trial.table[:, -1].min()) * self._rows / self.model.least_rows
+
+    def finalists(self) -> list[Trial]:
+        """The best sound trials that are not the same optimum."""
+        best, found = self._trials[0].objective, self._trials[:0]
+        for trial in self._trials:
+            near = self.arena.whole or trial.objective > best - self._margin
+            if trial.sound and near and all(self._differ(trial, other) for other in found):
+                found.append(trial)
+        return found[:FINALISTS]
+
+    def _differ(self, one: Trial, other: Trial) -> bool:
+        weights = np.sort(one.table[:, -1]) - np.sort(other.table[:, -1])
+        return abs(one.objective - other.objective) * self._rows > 2 or abs(weights).max() > 0.03

@@ -57,6 +57,8 @@ class Arena:
     def start(self, model: GaussianModel, k: int, rng: np.random.Generator, care: int) -> Array:
         """From k-means on standardised columns: barely begun at `care` 0, and searched at 2."""
         rows, trimming = self._standard, 3 * model.space.noise
+        if care == 1 and model.structure.spherical and self.source.shape == rows.shape:
+            rows = self.source  # spheres take the units as they come
         plan = KMeansPlan(min(k, rows.shape[0]), n_init=1, max_iter=30 if care else 1, tol=1e-3)
         plan = replace(plan, search=float(care > 1) / 4)
         labels, kept = plan.fit(rows, rng).labels, np.ones(rows.shape[0], bool)
@@ -87,16 +89,11 @@ class Arena:
         X: Array = self.source.whole.X
         return X[rng.integers(len(X), size=count), : len(self.survey.floor.firm)]
 
-    def race(
-        self, model: GaussianModel, tables: Array, terms: Terms, best: Trial | None = None
-    ) -> tuple[Trial, int]:
-        """The best of `best` and of the fits from `tables`, which are used up; and the passes."""
+    def race(self, model: GaussianModel, tables: Array, terms: Terms) -> tuple[list[Trial], int]:
+        """The fits from `tables`, which are used up, and the passes that they took."""
         X, weights, _ = self.source.whole
-        terms = terms._replace(
-            bar=best.objective if best and best.sound else -math.inf,
-            least_rows=model.least_rows,
-            lenient=terms.lenient and not model.space.noise,
-        )
+        lenient = terms.lenient and not model.space.noise
+        terms = terms._replace(least_rows=model.least_rows, lenient=lenient)
         results, memory = np.zeros((len(tables), 3)), new_memory(tables[0].size)
         arguments = model.space, model.rules, model.mode, terms, memory, model.no_imputation
         passes = race(X, weights, UNKNOWN, tables, *arguments, results)
@@ -104,7 +101,7 @@ class Arena:
             Trial(bool(sound), objective if objective == objective else -math.inf, hard, table)
             for (objective, hard, sound), table in zip(results.tolist(), tables, strict=True)
         ]
-        return max([best, *found] if best else found, key=lambda trial: trial.merit), passes
+        return found, passes
 
     def grown(self, mixture: Gaussians, count: int, rng: np.random.Generator) -> Array:
         """Tables with one more component."""

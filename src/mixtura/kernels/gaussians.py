@@ -175,7 +175,7 @@ def mark_spurious(
         if not marks[j] and least_rows > 1 and counts[j] < 2 * least_rows + 1.5:
             assign(flat(excess), flat(covariance_of(table, j, space)))
             for other in range(len(table)):
-                share = -1e-3 * table[other, WEIGHT]
+                share = (-0.03 if counts[j] < 3.5 else -1e-3) * table[other, WEIGHT]
                 add_multiple(flat(excess), share, flat(covariance_of(table, other, space)))
             for a in range(d):
                 marks[j] |= excess[a if space.rows > 1 else 0, a] <= 0

@@ -29,6 +29,7 @@ class Terms(NamedTuple):
     lenient: bool = False  # whether a component of wild rows counts as sound
     least_rows: int = 1  # of a sound component
     bar: float = -math.inf  # the objective to beat
+    margin: float = 0.0  # by which the bar stays below the best so far
 
 
 @kernel
@@ -105,5 +106,5 @@ def race(
             least, lenient = terms.least_rows, terms.lenient
             sound = not mark_spurious(tables[trial], space, counts, least, lenient, marks)
         results[trial, 0], results[trial, 2] = best, sound
-        bar = max(bar, best) if sound else bar
+        bar = max(bar, best - terms.margin) if sound else bar
     return passes

@@ -41,7 +41,8 @@ class Structure(NamedTuple):
 
     def least_rows(self, d: int) -> int:
         """The rows that a component needs for the parts of its covariance that are its own."""
-        if self.name[2] == "V" and d > 1:
+        # Even common axes turn to where a small component is flat, if its shape is its own.
+        if d > 1 and (self.name[2] == "V" or self.name[1:] == "VE"):
             return d + 1
         return 2 if "V" in self.name else 1
 
