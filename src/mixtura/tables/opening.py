@@ -26,7 +26,7 @@ DEFAULT_MEMORY = 2 * 10**9
 EXPANSION = 6
 
 #: A part is this share of the budget: several are in hand at once, each in several forms.
-_PARTS_IN_BUDGET = 64
+_PARTS_IN_BUDGET = 128
 
 _UNITS = {"": 1, "k": 10**3, "m": 10**6, "g": 10**9, "t": 10**12}
 _UNITS |= {"ki": 2**10, "mi": 2**20, "gi": 2**30, "ti": 2**40}
