@@ -3,13 +3,13 @@
 Every contestant starts with its rows in its workers' memory. All sockets are on loopback.
 """
 
-import atexit
 import functools
 import os
 import sys
 import tempfile
 from functools import partial
 from importlib import import_module
+from multiprocessing.util import Finalize
 from typing import Any
 
 import numpy as np
@@ -35,7 +35,9 @@ def client() -> Any:
     cluster = distributed.LocalCluster(
         host=LOOPBACK, n_workers=WORKERS, threads_per_worker=1, **quiet
     )
-    return distributed.Client(cluster)
+    connection = distributed.Client(cluster)
+    Finalize(None, connection.shutdown, exitpriority=1)  # the timing process runs no atexit hooks
+    return connection
 
 
 @functools.lru_cache(maxsize=1)
@@ -64,7 +66,7 @@ def spark() -> Any:
         "ui.showConsoleProgress": "false",
     }
     session = builder.config(map={f"spark.{key}": it for key, it in settings.items()}).getOrCreate()
-    atexit.register(session.stop)
+    Finalize(None, session.stop, exitpriority=1)
     return session
 
 

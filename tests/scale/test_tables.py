@@ -103,6 +103,13 @@ def test_rows_of_no_weight_have_no_say(shop, tmp_path):
     assert_same(mx.cluster(path, memory="1MB", **options), mx.cluster(path, **options))
 
 
+def test_a_mapped_array(tmp_path):
+    X = blobs(7 * np.eye(3), [12_000, 8000, 4000])[0].astype("f4", order="F")
+    np.save(path := tmp_path / "rows.npy", X)
+    for rows in (path, np.load(path, mmap_mode="r")):
+        assert_same(mx.cluster(rows, 3, "kmeans", memory="1MB"), mx.cluster(X, 3, "kmeans"))
+
+
 def lines(row, n=6000):
     return "".join(row(i) for i in range(n))
 

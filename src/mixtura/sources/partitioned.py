@@ -110,10 +110,10 @@ def float_type(dtype: Any) -> np.dtype[Any]:
 
 def as_block(X: Any, weights: Any, start: int, dtype: Any) -> Block:
     """Rows and weights of any type and order, as the kernels want them."""
-    X = read_only(np.require(X, dtype, "CAE"))
+    X = read_only(np.require(X, dtype, ("C", "A", "E")))
     if weights is None:
         return Block(X, UNWEIGHTED, start)
-    return Block(X, read_only(np.require(weights, np.float64, "CAE")), start)
+    return Block(X, read_only(np.require(weights, np.float64, ("C", "A", "E"))), start)
 
 
 def in_blocks(

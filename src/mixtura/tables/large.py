@@ -11,7 +11,7 @@ import polars as pl
 
 from mixtura.arrays import Array
 from mixtura.sources.files import read_ahead
-from mixtura.tables.parts import Part
+from mixtura.tables.parts import ArrayPart, Part
 from mixtura.tables.scales import SAMPLE_ROWS
 from mixtura.tables.table import Table, sample_rows
 
@@ -24,7 +24,7 @@ _SAMPLE_CELLS, _FEWEST_ROWS = 2**22, 2000
 class Piece(NamedTuple):
     """A part, and what makes a `Table` of it on any machine."""
 
-    part: Part
+    part: Part | ArrayPart
     start: int
     like: Table  # without rows
     stored: Mapping[str, str]  # what the part calls each column

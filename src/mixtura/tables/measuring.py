@@ -73,7 +73,7 @@ class Draft(NamedTuple):
                 values, z, own = values[keep], z[keep], weights[keep]
             sums[j] = own.sum(), np.einsum("i,i", own, z), np.einsum("i,i,i", own, z, z)
             lows[j], highs[j] = values.min(initial=np.inf), values.max(initial=-np.inf)
-        present, counts = ~np.isnan(Z).all(axis=0), []
+        present, counts = np.asarray(~np.isnan(Z).all(axis=0)), []
         for category in categories:
             labels = part.labels(category.name)
             present |= labels.is_not_null().to_numpy()

@@ -11,11 +11,12 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from mixtura.arrays import Array
 from mixtura.sources import files
 from mixtura.tables.frames import to_polars
 from mixtura.tables.large import LargeTable, Piece
 from mixtura.tables.long_text import is_delimited, text_in_parts
-from mixtura.tables.parts import is_parquet, parquet_parts
+from mixtura.tables.parts import ArrayPart, is_parquet, parquet_parts
 from mixtura.tables.reading import check_decimal, read_table
 from mixtura.tables.table import Table
 
@@ -49,6 +50,8 @@ def open_table(
     allowed = budget(memory)
     if isinstance(source, LargeTable):
         return source
+    if not in_parts and _is_large_array(source, allowed):
+        return _array_in_parts(Table(pl.DataFrame(), np.arange(0)), source, part_bytes(allowed))
     if not isinstance(source, str | os.PathLike) or source == "-":
         return read_table(source, **reading)
     path, size = Path(source).expanduser().absolute(), part_bytes(allowed)
@@ -60,6 +63,8 @@ def open_table(
             return table
         if path.is_dir():
             return table.whole()
+    elif not in_parts and _is_large_array(array := _mapped(path), allowed):
+        return _array_in_parts(like, array, size)
     elif path.is_file() and (in_parts or _is_long(path, allowed)) and is_delimited(path):
         return text_in_parts(like, path, size // 2, reading.get("header"), reading.get("encoding"))
     return read_table(source, **reading)
@@ -81,9 +86,28 @@ def _is_long(path: Path, allowed: int) -> bool:
     return EXPANSION * size > allowed
 
 
+def _mapped(path: Path) -> Any:
+    try:
+        return np.lib.format.open_memmap(path, "r") if path.is_file() else None
+    except ValueError:  # it has another format, or `read_table` says what is wrong
+        return None
+
+
+def _is_large_array(array: Any, allowed: int) -> bool:
+    return files.mapping_of(array) is not None and EXPANSION * 8 * array.size > allowed
+
+
+def _array_in_parts(like: Table, array: Array, size: int) -> LargeTable:
+    like = replace(like, cells=to_polars(array[:1], like.origin).clear())
+    n, rows = len(array), files.part_rows(8 * len(like.names), size)
+    parts = [ArrayPart(array, start, min(rows, n - start)) for start in range(0, n, rows)]
+    stored = {name: name for name in like.names}
+    return LargeTable([Piece(part, part.offset, like, stored) for part in parts])
+
+
 def _parquet_in_parts(like: Table, path: Path, size: int) -> tuple[LargeTable, float]:
     schema, parts, row_bytes = parquet_parts(path, size)
-    schema |= {name: pl.String for part in parts for name in part.keys if name not in schema}
+    schema |= {name: pl.String() for part in parts for name in part.keys if name not in schema}
     like = replace(like, cells=to_polars(pl.DataFrame(schema=schema), like.origin))
     stored = dict(zip(like.names, schema, strict=True))
     starts = itertools.accumulate((part.length for part in parts), initial=0)

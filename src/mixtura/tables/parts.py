@@ -1,4 +1,4 @@
-"""The parts in which a Parquet file or folder is read."""
+"""The parts in which a Parquet file or folder, or a mapped array, is read."""
 
 import json
 import re
@@ -10,7 +10,9 @@ from urllib.parse import unquote
 
 import polars as pl
 
-from mixtura.sources.files import part_rows
+from mixtura.arrays import Array
+from mixtura.sources.files import mapped_rows, part_rows
+from mixtura.tables.frames import to_polars
 from mixtura.tables.names import listed
 
 _SUFFIXES = (".parquet", ".parq", ".pq")
@@ -35,6 +37,19 @@ class Part:
             if stamp_of(self.file) != self.stamp:
                 raise ValueError(f"{self.file} changed while it was in use. Start again.")
         return cells
+
+
+@dataclass(frozen=True)
+class ArrayPart:
+    """Some rows of a memory-mapped array."""
+
+    array: Array
+    offset: int
+    length: int
+
+    def read(self, columns: Sequence[str]) -> pl.DataFrame:
+        rows = mapped_rows(self.array, slice(self.offset, self.offset + self.length))
+        return to_polars(rows, "the array").select(pl.selectors.by_name(columns))
 
 
 def is_parquet(path: Path) -> bool:

@@ -110,7 +110,7 @@ class Table:
 
     @cached_property
     def _flat(self) -> "Table":
-        columns = []
+        columns: list[pl.Series] = []
         for column in self.cells:
             if names := self.vectors.get(column.name):
                 rows = vector_rows(column, len(names), pl.Float64, self.origin)

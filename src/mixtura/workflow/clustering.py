@@ -59,7 +59,7 @@ def cluster(
     metric : {"euclidean", "cosine"}
         "cosine" clusters the rows' directions, as for embeddings, and standardises no column.
     memory : bytes, or text such as "500MB", default="2GB"
-        A Parquet file or folder or a CSV file that would need more is read in parts.
+        Parquet, CSV or a mapped array that would need more is read in parts.
     scheduler : address, optional
         Of a Dask cluster whose workers can read the file at the same path.
     checkpoint : path, optional

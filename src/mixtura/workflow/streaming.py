@@ -59,7 +59,8 @@ class _Scan(NamedTuple):
         if len(Z) > 2 * (most := _OUTER_CELLS // max(Z.shape[1], 1)):
             keep = np.sort(np.argsort(-abs(Z).max(axis=1), kind="stable")[:most])
             outer, Z = outer[keep], Z[keep]
-        totals = operator.iadd(self.totals, other.totals)
+        totals = self.totals
+        totals += other.totals
         return _Scan(totals, self.lengths + other.lengths, self.weight + other.weight, outer, Z)
 
 
