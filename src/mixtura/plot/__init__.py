@@ -6,7 +6,9 @@ Each function draws on the `ax` or `fig` that it is given, returns it, and never
 from .animation import Animation, objective, steps
 from .description import Clustering
 from .figures import classes, clusters, compare, density, pairs
+from .judging import selection, silhouette
 from .palette import colour
+from .traits import profiles
 
 __all__ = [
     "Animation",
@@ -18,5 +20,8 @@ __all__ = [
     "density",
     "objective",
     "pairs",
+    "profiles",
+    "selection",
+    "silhouette",
     "steps",
 ]
