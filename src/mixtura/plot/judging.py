@@ -8,7 +8,6 @@ import polars as pl
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
-from mixtura.analysis.scores import PAIRED_ROWS
 from mixtura.analysis.selection import KMEANS_CRITERIA, MIXTURE_CRITERIA, spelled
 from mixtura.arrays import Array
 
@@ -18,6 +17,9 @@ from .marks import MAX_NUMBERED
 from .palette import FAINT_INK, INK, colour, marker
 from .text import count
 from .ticks import set_ticks
+
+#: The rows between all pairs of which distances are taken.
+PAIRED_ROWS = 2000
 
 _HIGHER_IS_BETTER = ("silhouette", "calinski_harabasz", "gap")
 
