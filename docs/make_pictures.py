@@ -1,13 +1,15 @@
-"""Make every picture in docs/pictures: `python docs/make_pictures.py`."""
+"""Make every picture in docs/pictures: `python docs/make_pictures.py`. It needs `chromium`."""
 
 import contextlib
 import runpy
+import shutil
 import tempfile
 from pathlib import Path
 
 import numpy as np
 from matplotlib.figure import Figure
 from PIL import Image
+from playwright.sync_api import sync_playwright
 from sklearn.datasets import load_iris, make_blobs
 
 import mixtura as mx
@@ -46,6 +48,31 @@ def gallery():
     mx.plot.compare(*fitted([0, 1, 2, 3]), known=species, fig=figure).savefig("compare.png")
 
 
+def judging():
+    X = load_iris(as_frame=True).data
+    result = mx.cluster(X, k=3)
+    figure = Figure((12, 8), layout="constrained")
+    cells = [part.add_subplot() for part in figure.subfigures(2, 2).flat]
+    mx.plot.selection(mx.select(X), ax=cells[0])
+    mx.plot.selection(mx.select(X, model="kmeans"), "elbow", ax=cells[1])
+    mx.plot.silhouette(result, ax=cells[2])
+    mx.plot.profiles(result, ax=cells[3])
+    figure.savefig("judging.png")
+
+
+def report():
+    iris = load_iris(as_frame=True)
+    iris.data.assign(species=iris.target_names[iris.target]).to_csv("iris.csv", index=False)
+    mx.cluster("iris.csv", k=3).report("report.html")
+    with sync_playwright() as playwright:
+        page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
+        page.set_viewport_size({"width": 1100, "height": 800})
+        page.goto(Path("report.html").resolve().as_uri())
+        last = page.locator("#profiles").bounding_box()
+        top = {"x": 0, "y": 0, "width": 1100, "height": last["y"] + last["height"] + 20}
+        page.screenshot(path="report.png", clip=top, full_page=True)
+
+
 def animation():
     rng = np.random.default_rng(0)
     shapes = [[[1.6, 0.9], [0, 0.5]], [[0.6, 0], [0, 0.6]], [[1.3, -0.7], [0, 0.5]]]
@@ -67,6 +94,8 @@ if __name__ == "__main__":
     animation()
     with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
         gallery()
+        judging()
+        report()
         for script in sorted((DOCS.parent / "examples").glob("*_walkthrough.py")):
             runpy.run_path(str(script))
         for path in Path().glob("*.png"):  # 255 colours look the same at a third of the size

@@ -1,4 +1,4 @@
-"""Cluster Fisher's irises from a CSV file, as `mixtura fit iris.csv -k 3` does."""
+"""Cluster Fisher's irises from a CSV file, as `mixtura fit iris.csv -k 3` does, with a report."""
 
 import subprocess
 import sys
@@ -15,5 +15,7 @@ table.with_columns(species=iris.target_names[iris.target]).write_csv(folder / "i
 
 arguments = ["fit", folder / "iris.csv", "-k", "3"]
 arguments += ["-o", folder / "labelled.csv", "--save", folder / "model.json"]
+arguments += ["--report", folder / "report.html"]
 print("$ mixtura", *arguments, end="\n\n", flush=True)
-sys.exit(subprocess.call([sys.executable, "-m", "mixtura", *arguments]))
+subprocess.run([sys.executable, "-m", "mixtura", *arguments], check=True)
+print(f"\nOpen {(folder / 'report.html').resolve().as_uri()} in a browser.")

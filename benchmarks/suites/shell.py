@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+from dataclasses import replace
 from functools import partial
 from importlib import import_module
 from pathlib import Path
@@ -16,7 +17,18 @@ from benchmarks.data import Shape
 from benchmarks.race import FASTEST, OURS, Case, Entry, Work
 
 SCRIPT = Path(__file__).parents[1] / "pandas_script.py"
-IRIS, LARGE = "Iris", "CSV of 1M x 10"
+IRIS, PENGUINS, LARGE = "Iris", "penguins", "CSV of 1M x 10"
+REPORT_SIZE = "MB of report"
+
+#: The report's own seconds, its imports included.
+TIMED_REPORT = """
+import pathlib, time, mixtura
+result = mixtura.cluster("in.csv", 8)
+result.write("out.csv")
+began = time.perf_counter()
+result.report("report.html")
+pathlib.Path("seconds").write_text(str(time.perf_counter() - began))
+"""
 
 
 def command(table: str, arguments: list[str], cold: bool = False) -> Entry:
@@ -25,6 +37,8 @@ def command(table: str, arguments: list[str], cold: bool = False) -> Entry:
     if table == IRIS:
         iris = load_iris()
         rows = pl.DataFrame(iris.data, schema=list(iris.feature_names))
+    elif table == PENGUINS:
+        rows = pl.read_csv(data.SHARED / "tables" / "penguins.csv", infer_schema=False)
     else:
         rows = pl.DataFrame(data.load(Shape("separated", 1_000_000, 10, 8)).round(4))
     rows.write_csv(Path(scratch.name, "in.csv"))
@@ -70,12 +84,30 @@ def within(limit: float, table: str, label: str, options: str, cold: bool = Fals
     return Case("mixtura fit", f"{table}, {label}", entries, limit=limit, once=limit > 5)
 
 
+def with_report(table: str) -> Entry:
+    def size(output: Path) -> dict[str, float]:
+        return {REPORT_SIZE: output.with_name("report.html").stat().st_size / 1e6}
+
+    def seconds(output: Path) -> float:
+        return float(output.with_name("seconds").read_text())
+
+    if table == LARGE:
+        return replace(command(table, ["-c", TIMED_REPORT]), quality=size, clock=seconds)
+    return replace(mixtura_fit(table, "--report report.html"), quality=size)
+
+
+def report_within(limit: float, table: str, label: str) -> Case:
+    entries, goals = {OURS: partial(with_report, table)}, {REPORT_SIZE: 3}
+    return Case("mixtura fit", f"{table}, {label}", entries, {}, limit, goals, once=limit > 5)
+
+
 CASES = [
     against_script(IRIS, "mixture", 3, target=1, quick=True),
     within(15, IRIS, "-k 3, first run with nothing compiled", "-k 3", cold=True),
-    within(5, IRIS, "k chosen, with a report", "--report report.html"),
+    report_within(5, IRIS, "k chosen, with a report"),
+    report_within(5, PENGUINS, "k chosen, with a report"),
     against_script(LARGE, "kmeans", 8, target=3),
     against_script(LARGE, "mixture", 8, target=3),
-    within(10, LARGE, "-k 8, with a report", "-k 8 --report report.html"),
+    report_within(10, LARGE, "-k 8, what the report adds"),
     within(30, LARGE, "k chosen", ""),
 ]

@@ -103,7 +103,8 @@ def density(
     marks.draw_incomplete(ax, points, np.full(len(points), FAINT_INK))
     marks.draw_centres(ax, components.means)
     frame_axes(ax, view, ranges)
-    held = "Contours hold 25%, 50%, 75%, 90% and 99% of the mixture."
+    held = "Contours hold 25%, 50%, 75%, 90% and 99% of the mixture"
+    held += ", without its noise." if components.weights.sum() < 1 - 1e-6 else "."
     add_note(ax, [*caveats(shown, view, ranges), held])
     return ax
 

@@ -44,7 +44,8 @@ def selection(choice: Any, criterion: str | None = None, *, ax: Axes | None = No
     if criterion not in offered:
         raise ValueError(f"criterion is {criterion!r}. Choose from {', '.join(offered)}.")
     column = "inertia" if criterion == "elbow" else criterion
-    chosen = compared.choices.get(criterion, compared.choices[compared.criterion])
+    judge = compared.criterion if criterion == "elbow" else criterion
+    chosen = compared.choices[judge]
     table = table.with_columns(value=pl.col(column).cast(pl.Float64))
     sound = (table["status"] == "ok") & table["value"].is_finite()
     table, ax = table.with_columns(value=pl.when(sound).then("value")), axes_or_new(ax)
@@ -54,7 +55,7 @@ def selection(choice: Any, criterion: str | None = None, *, ax: Axes | None = No
         errors = table["gap_error"].to_numpy() if criterion == "gap" else None
         ks, values = table["k"].to_numpy(), table["value"].to_numpy()
         ax.errorbar(ks, values, errors, color=INK, marker="o", ms=4, lw=1.4, elinewidth=0.8)
-    notes = [_ring(ax, chosen, column), *_cross_degenerate(ax, table)]
+    notes = [_ring(ax, chosen, column, judge), *_cross_degenerate(ax, table)]
     notes += ["Bars are one standard error."] * (criterion == "gap")
     better = "higher" if criterion in _HIGHER_IS_BETTER else "lower"
     title = f"{spelled(criterion)} ({better} is better)"
@@ -79,14 +80,15 @@ def _structure_lines(ax: Axes, table: pl.DataFrame, chosen: str) -> None:
     ax.legend(frameon=False, fontsize=8, labelspacing=0.25, handlelength=1.5, **place)
 
 
-def _ring(ax: Axes, chosen: Mapping[str, Any], column: str) -> str:
+def _ring(ax: Axes, chosen: Mapping[str, Any], column: str, judge: str) -> str:
     ax.axvline(chosen["k"], color=FAINT_INK, lw=0.8, ls=":", gid="chosen")
-    if chosen[column] is None:
-        return "The choice is k = 1, which this criterion cannot score."
-    if chosen["status"] == "ok":
+    if chosen["status"] == "ok" and chosen[column] is not None:
         ax.plot(chosen["k"], chosen[column], "o", ms=13, mfc="none", mec=INK, zorder=4, gid="ring")
+    if judge in KMEANS_CRITERIA and chosen["k"] == 1:
+        return "No gap is clearly above that of one cluster, so k = 1."
+    judge = spelled(judge) if judge in MIXTURE_CRITERIA else f"The {spelled(judge)} score"
     structure = f", {chosen['covariance_type']}" if "covariance_type" in chosen else ""
-    return f"The choice is k = {chosen['k']}{structure}."
+    return f"{judge} prefers k = {chosen['k']}{structure}."
 
 
 def _cross_degenerate(ax: Axes, table: pl.DataFrame) -> list[str]:

@@ -1,5 +1,6 @@
 """The few coordinates in which a clustering is drawn: some of its columns, or a projection."""
 
+import itertools
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TypeAlias
@@ -107,6 +108,22 @@ def telling_columns(shown: Clustering, most: int) -> list[int]:
     groups, means = _group_means(scaled, shown.labels)
     explained = np.bincount(groups) @ means**2
     return sorted(np.argsort(-explained, kind="stable")[:most].tolist())
+
+
+def telling_pair(shown: Clustering) -> list[int]:
+    """The two columns that best set the clusters apart together, so that neither repeats the other.
+
+    That is the greatest Pillai's trace, among the columns that tell most alone.
+    """
+    scaled, _, _ = _standardised(shown)
+
+    def trace(pair: tuple[int, ...]) -> float:
+        plane = scaled[:, pair]
+        groups, means = _group_means(plane, shown.labels)
+        between = means.T * np.bincount(groups) @ means
+        return float(np.trace(np.linalg.solve(plane.T @ plane + 1e-6 * np.eye(2), between)))
+
+    return list(max(itertools.combinations(telling_columns(shown, 8), 2), key=trace))
 
 
 def limits(points: Array, centres: Array) -> Array:

@@ -27,6 +27,7 @@ def write(result: Result, path: StrPath) -> None:
 
 def page(result: Result) -> str:
     found, roles = evidence.weigh(result), {it.role for it in result.roles}
+    told = wording.selection_notes(result) if wording.compared(result) else []
     return _TEMPLATES.get_template("report.html").render(
         result=result,
         source=result.table.path.name if result.table.path else "A table",
@@ -42,6 +43,7 @@ def page(result: Result) -> str:
         row_pictures=pictures.of_rows(result),
         why=list(wording.why_this_k(result)),
         selection_pictures=pictures.of_selection(result),
+        notes=[it for it in result.notes if it not in told],
         sure=summary.SURE,
         uncertain=cards.uncertain_sheet(result),
         unusual=summary.outliers_sheet(result.outliers),

@@ -8,6 +8,7 @@ import numpy as np
 from mixtura.analysis.profiles import Profile
 from mixtura.plot.palette import colour
 from mixtura.plot.traits import DEEPEST
+from mixtura.sources.files import in_pieces
 from mixtura.tables import Role
 from mixtura.workflow import summary
 from mixtura.workflow.result import Result
@@ -68,10 +69,12 @@ def cards(result: Result, evidence: Evidence) -> list[Card]:
 
 
 def uncertain_sheet(result: Result) -> Sheet:
-    unsure = np.flatnonzero(result.confidence < SURE)
-    picks = unsure[np.argsort(result.confidence[unsure], stable=True)[:_UNCERTAIN_ROWS]]
+    picks = np.empty(0, np.intp)
+    for start, piece in in_pieces(result.confidence):
+        picks = np.append(picks, np.flatnonzero(piece < SURE) + start)
+        picks = picks[np.argsort(result.confidence[picks], stable=True)[:_UNCERTAIN_ROWS]]
     lines = [
-        [str(result.table.row_numbers[i]), str(result.labels[i]), f"{result.confidence[i]:.2f}"]
-        for i in picks
+        [str(row), str(result.labels[i]), f"{result.confidence[i]:.2f}"]
+        for i, row in zip(picks, result.table.take(picks).row_numbers, strict=False)
     ]
     return Sheet("Least certain rows", ["row", "cluster", "confidence"], lines)

@@ -41,7 +41,7 @@ def separate_groups(rows: Array, labels: Array, weights: Array) -> list[list[int
     if len(judged) < 2:
         return [judged.tolist()]
     own, rng = np.isin(labels, judged), np.random.default_rng(0)
-    rows = np.column_stack([_smoothed(column, rng) for column in rows[own].T])
+    rows = np.column_stack([smoothed(column, rng) for column in rows[own].T])
     halves = _halves(rows, np.searchsorted(judged, labels[own]), weights[own], rng)
     needed = NormalDist().inv_cdf(1 - LEVEL / (len(judged) - 1))
     group = np.zeros(len(judged), np.intp)
@@ -50,7 +50,7 @@ def separate_groups(rows: Array, labels: Array, weights: Array) -> list[list[int
     return sorted(judged[group == it].tolist() for it in np.unique(group))
 
 
-def _smoothed(values: Array, rng: np.random.Generator) -> Array:
+def smoothed(values: Array, rng: np.random.Generator) -> Array:
     """With rounding undone, and missing values drawn from the rest: neither may make a valley."""
     seen = ~np.isnan(values)
     values = np.where(seen, values, rng.choice(values[seen] if seen.any() else [0.0], len(values)))

@@ -1,6 +1,7 @@
 """The report's pictures. Each is small enough to read on a phone, and two fit side by side."""
 
 import base64
+from dataclasses import replace
 from typing import NamedTuple
 
 from matplotlib.axes import Axes
@@ -9,8 +10,10 @@ from matplotlib.figure import Figure
 from mixtura import plot
 from mixtura.plot.canvas import rendered
 from mixtura.plot.layers import draw_clusters
-from mixtura.plot.view import choose_view, telling_columns
+from mixtura.plot.view import Columns, choose_view, telling_pair
 from mixtura.workflow.result import Result
+
+from .wording import compared
 
 _INCHES, _DOTS_PER_INCH = (4.5, 3.7), 170
 
@@ -38,11 +41,13 @@ def of_rows(result: Result) -> list[Picture]:
         plot.profiles(result, ax=ax)
         return [_picture("The share of each value in each cluster", figure)]
     found = result.to_clustering()
-    shown, d = found.sample(), found.rows.shape[1]
-    title = "The rows" if d <= 2 else "The two columns that differ most between clusters"
-    views = {title if result.k > 1 or d <= 2 else "Two of the columns": telling_columns(shown, 2)}
-    pictures = []
-    for title, columns in [*views.items(), *[("All measurements at once", None)] * (d > 2)]:
+    found = replace(found, n_rows=len(result.labels))  # those of a large file are a sample
+    shown, d, pictures = found.sample(), found.rows.shape[1], []
+    views: dict[str, Columns | None] = {"The rows": range(d)}
+    if d > 2:
+        title = "Two columns that set the clusters apart" if result.k > 1 else "Two of the columns"
+        views = {title: telling_pair(shown), "All measurements at once": None}
+    for title, columns in views.items():
         figure, ax = _axes()
         notes = draw_clusters(ax, found, shown, choose_view(shown, columns))
         if columns is None and result.k == 1:
@@ -56,11 +61,12 @@ def of_rows(result: Result) -> list[Picture]:
 
 
 def of_selection(result: Result) -> list[Picture]:
-    if not result.selection or result.selection.table["k"].n_unique() < 2:
+    if not compared(result):
         return []
     titles = {"icl": "ICL, which decides", "bic": "BIC, for comparison"}
     if result.model.kind == "kmeans":
-        titles = {"silhouette": "Silhouette", "gap": "Gap"}
+        titles = {"silhouette": "Silhouette, which decides", "gap": "Gap, for comparison"}
+        titles = titles if result.k > 1 else {"gap": "Gap, which decides"}
     pictures = []
     for criterion, title in titles.items():
         figure, ax = _axes()

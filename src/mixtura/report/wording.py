@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mixtura.analysis.selection import spelled
+from mixtura.analysis.selection import Selection, spelled
+from mixtura.arrays import Array
 from mixtura.workflow import summary
 from mixtura.workflow.result import Result
 from mixtura.workflow.summary import count
@@ -40,7 +41,7 @@ def answer(result: Result, evidence: Evidence) -> Answer:
             return Answer("Too few rows to find real groups", meaning, "poor")
         case Verdict.NO_GROUPS:
             if k == 1:
-                meaning = "No way of dividing the rows was better than keeping them together."
+                meaning = "The rows do not divide into separate groups, so they are kept together."
             elif has_measurements:
                 meaning = (
                     f"The rows form one cloud, with no clear gap between the clusters. The {k} "
@@ -48,18 +49,22 @@ def answer(result: Result, evidence: Evidence) -> Answer:
                     "borders are arbitrary."
                 )
             else:
-                meaning = f"The {k} clusters below describe the rows no better than one group does."
+                meaning = f"No values go together beyond chance, so the {k} clusters are arbitrary."
             return Answer("No real groups were found", meaning, "poor")
         case Verdict.OVERLAPPING:
             meaning = (
-                "The clusters describe the rows better than one group does, but there is no clear "
-                "gap between them. They may be slices of one irregular cloud. Use them as "
-                "segments, not as natural kinds."
+                "The rows are not one plain cloud, but there is no clear gap between these "
+                "clusters. They may be groups that overlap, or slices of one irregular cloud."
             )
             return Answer(f"No separate groups: {k} clusters that overlap", meaning, "mixed")
+        case Verdict.MISSED:
+            seen = len(evidence.groups)
+            advice = f"Try k = {seen}." if seen != k else "Try the other model."
+            meaning = f"These {k} clusters have no clear gap between them, but others do. {advice}"
+            return Answer(f"At least {seen} groups, which these clusters miss", meaning, "poor")
         case Verdict.PATTERNS:
-            meaning = f"Some values go together: {k} clusters describe the rows better than one."
-            return Answer(f"{k} groups of rows with similar values", meaning, "good")
+            meaning = "Some values go together more often than chance explains."
+            return Answer(f"{k} clusters of rows with similar values", meaning, "good")
         case Verdict.PARTLY_SEPARATE:
             headline = f"{k} clusters, in {len(evidence.groups)} separate groups"
             return Answer(headline, " ".join(_touching(k, evidence.groups)), "mixed")
@@ -69,12 +74,12 @@ def answer(result: Result, evidence: Evidence) -> Answer:
 
 
 def _touching(k: int, groups: Sequence[Sequence[int]]) -> Iterator[str]:
-    yield "The rows thin out between the groups, but not between all the clusters."
+    yield "The rows thin out between the groups."
     joined = [group for group in groups if len(group) > 1]
-    for group in joined[:3]:
-        yield f"{listed(group).capitalize()} have no clear gap between them."
-    if len(joined) > 3:
-        yield f"The same holds for {count(len(joined) - 3, 'more set')} of clusters."
+    if joined:
+        places = [f"between {listed(group)}" for group in joined[:3]]
+        places += [f"within {count(len(joined) - 3, 'more group')}"] * (len(joined) > 3)
+        yield f"There is no clear gap {', or '.join(places)}."
     if unjudged := sorted(set(range(k)).difference(*groups)):
         yield f"There are too few rows to judge {listed(unjudged)}."
 
@@ -91,12 +96,14 @@ def trust(result: Result, evidence: Evidence) -> Iterator[str]:
             sliced = evidence.verdict in (Verdict.NO_GROUPS, Verdict.OVERLAPPING)
             caveat = " Slices of one cloud can do that too." * sliced
             yield f"Every cluster comes back when the rows are sampled again.{caveat}"
+    if (selection := compared(result)) and result.k == selection.table["k"].max():
+        yield f"No k above {result.k} was tried, and more clusters might fit better."
     yield from summary.certainty(result)
     if len(result.set_aside):
         yield f"The fit left out {count(len(result.set_aside), 'extreme row')}."
 
 
-def _marked(flags: np.ndarray) -> str:
+def _marked(flags: Array) -> str:
     return "any cluster" if flags.all() else listed(np.flatnonzero(flags).tolist())
 
 
@@ -106,15 +113,33 @@ def stability_word(index: float) -> str:
     return "stable" if index >= STABLE else "shifts" if index >= UNRELIABLE else "unreliable"
 
 
-def why_this_k(result: Result) -> Iterator[str]:
+def compared(result: Result) -> Selection | None:
+    """The selection, if it had several values of k."""
     selection = result.selection
-    if not selection or selection.table["k"].n_unique() < 2:
-        given = result.options.k is not None
-        yield f"You set k to {result.k}." if given else "There are too few rows to try more than 1."
-        if given:
-            yield "No other number was tried. Leave k out to have it chosen."
+    return selection if selection and selection.table["k"].n_unique() > 1 else None
+
+
+def selection_notes(result: Result) -> list[str]:
+    """Those of the result's notes that are about the choice of k. It may have shortened them."""
+    about_k = result.selection.notes if result.selection else ()
+    return [note for note in result.notes if any(it.startswith(note) for it in about_k)]
+
+
+def why_this_k(result: Result) -> Iterator[str]:
+    if not (selection := compared(result)):
+        if result.options.k is not None and len(result.options.k) == 1:
+            yield f"You set k to {result.k}, so no other was tried. Leave k out to have it chosen."
+        else:
+            yield "There are too few rows to try another number."
+        return
+    if result.model.kind == "kmeans" and result.k == 1:
+        yield (
+            f"No k up to {selection.table['k'].max()!s} had a gap statistic clearly above that of "
+            "one cluster. The gap compares the clusters with those of evenly spread rows."
+        )
         return
     yield from summary.choice(result)
+    yield from selection_notes(result)
     if result.model.kind == "kmeans":
         yield (
             "The silhouette says how much closer rows are to their own cluster than to the next. "
@@ -124,4 +149,5 @@ def why_this_k(result: Result) -> Iterator[str]:
     yield f"{spelled(selection.criterion)} rewards a close fit and penalises overlap and detail."
     if selection.choices["bic"]["k"] > result.k:
         yield "BIC allows overlap, so it may spend several clusters on one group."
-    yield "Each line is one rule for the clusters' sizes, shapes and directions."
+    if selection.table["covariance_type"].n_unique() > 1:
+        yield "Each line is one rule for the clusters' sizes, shapes and directions."
