@@ -102,7 +102,7 @@ def test_every_shape_has_its_sizes(show, d, k):
 
 
 def test_categories_alone(show):
-    table = pl.DataFrame({name: VALUES * 40 for name in ("a", "b", "c")})
+    table = pl.DataFrame(dict.fromkeys(("a", "b", "c"), VALUES * 40))
     assert f"a: {VALUES[1]}" in words_in_pictures(show(mx.cluster(table, 2)))
 
 

@@ -44,8 +44,8 @@ def separate_groups(rows: Array, labels: Array, weights: Array) -> list[list[int
     rows = np.column_stack([smoothed(column, rng) for column in rows[own].T])
     halves = _halves(rows, np.searchsorted(judged, labels[own]), weights[own], rng)
     needed = NormalDist().inv_cdf(1 - LEVEL / (len(judged) - 1))
-    group = np.zeros(len(judged), np.intp)
-    for old, new in _spanning_tree(halves[0].centres):
+    group = np.full(len(judged), -1)
+    for old, new in _spanning_tree(halves[0].centres, np.bincount(labels, weights)[judged]):
         group[new] = new if _valley(halves, old, new) > needed else group[old]
     return sorted(judged[group == it].tolist() for it in np.unique(group))
 
@@ -80,15 +80,18 @@ def _halves(rows: Array, labels: Array, weights: Array, rng: np.random.Generator
     return halves
 
 
-def _spanning_tree(centres: Array) -> Iterator[tuple[int, int]]:
-    """Prim's shortest links: each from a centre that is in the tree to one that joins it."""
-    k, new = len(centres), 0
-    distance, nearest, waiting = np.full(k, np.inf), np.zeros(k, np.intp), np.arange(k) > 0
+def _spanning_tree(centres: Array, masses: Array) -> Iterator[tuple[int, int]]:
+    """Prim's shortest links: each from a centre that is in the tree to one that joins it.
+
+    Small clusters join last, lest a few rows in a valley bridge it.
+    """
+    k, new, small = len(centres), int(masses.argmax()), masses < masses.mean() / 2
+    distance, nearest, waiting = np.full(k, np.inf), np.zeros(k, np.intp), np.arange(k) != new
     while waiting.any():
         from_new = np.square(centres - centres[new]).sum(axis=1)
         nearest[from_new < distance] = new
         distance = np.minimum(distance, from_new)
-        new = int(np.where(waiting, distance, np.inf).argmin())
+        new = int(np.lexsort([distance, small, ~waiting])[0])
         waiting[new] = False
         yield int(nearest[new]), new
 
@@ -113,12 +116,16 @@ def _valley(halves: list[Half], first: int, second: int) -> float:
     spreads = np.maximum(spreads, length / 1000)
     # The valley is what lies two deviations from both, but at least a quarter of the way.
     reach = spreads * min(2, 0.75 * length / spreads.sum())
-    low, high = start + reach[0], end - reach[1]
-    valley = weights[(along > low) & (along < high)]
-    return min(
-        _excess(weights[abs(along - centre) <= radius], 2 * radius, valley, high - low)
-        for centre, radius in zip((start, end), np.minimum(spreads, reach), strict=True)
-    )
+    radii = np.minimum(spreads, reach)
+    peaks = [weights[abs(along - at) <= it] for at, it in zip((start, end), radii, strict=True)]
+
+    def depth(margins: Array) -> float:
+        low, high = start + margins[0], end - margins[1]
+        valley = weights[(along > low) & (along < high)]
+        return min(_excess(peaks[i], 2 * radii[i], valley, high - low) for i in range(2))
+
+    # The tail of a large cluster can outnumber a small one, so also look farther from both.
+    return max(depth(reach), depth(2 * reach) if length > 3 * reach.sum() else 0.0)
 
 
 def _excess(peak: Array, peak_width: float, valley: Array, valley_width: float) -> float:
