@@ -82,15 +82,17 @@ class Grid:
     def _from_below(self, k: int) -> Starts:
         full = any(structure.full for structure in self.models)
         general = self.arena.model(STRUCTURES["VVV" if full else "VVI"])
-        shared = self.arena.start(
-            general, k, np.random.default_rng([self.seed, k]), care=1 + (k > 9)
-        )
+        grows = k <= 1 or (k - 1, next(iter(self.models))) in self.best
+        care = 2 if k > (9 if grows else 4) else 0  # splits and moves suffice for a few components
+        shared = self.arena.start(general, k, np.random.default_rng([self.seed, k]), care)
 
         def starts(k: int, model: GaussianModel, rng: np.random.Generator) -> list[Array]:
             tables = [restated(shared, general.space, model.space)]
             if smaller := self.best.get((k - 1, model.structure)):
                 grown = self.arena.grown(model.constrain(smaller.table.copy()), self._count(3), rng)
                 tables += list(grown)
+            elif k > 1:
+                tables += [self.arena.start(model, k, rng, care=0) for _ in range(self._count(2))]
             return tables
 
         return starts
@@ -108,10 +110,10 @@ class Grid:
         own, tables = self.best[k, model.structure], []
         if larger := self.best.get((k + 1, model.structure)):
             tables += list(self.arena.shrunk(model.constrain(larger.table.copy()), self._count(2)))
-        # With few structures to learn from, a cell needs moves of its own.
-        if count := max(
-            round(self.effort * (min(2 * model.space.d + 2, 12) / len(self.models) - 1)), 0
-        ):
+        # With few other cells to learn from, a cell needs moves of its own.
+        lonely = 4 * ((k - 1, model.structure) not in self.best)
+        wanted = min(2 * model.space.d, 12) / len(self.models) - 1 + lonely
+        if (count := round(self.effort * wanted)) > 0:
             tables += list(self.arena.moved(model.constrain(own.table.copy()), count, rng))
         return tables
 

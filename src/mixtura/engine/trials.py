@@ -1,7 +1,6 @@
 """Trial fits of mixtures on a sample: the starts, and the moves from one optimum to another."""
 
 import math
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -18,11 +17,13 @@ from mixtura.sources.checks import as_float64
 from mixtura.sources.memory import MemorySource, held
 
 from .acceleration import new_memory
+from .centres import centre_distances
 from .columns import Scales
 from .coreset import coreset
 from .densities import Survey
 from .kmeans import KMeansPlan
 from .mixture_starts import partition_table
+from .plus_plus import plus_plus_centres
 
 
 class Trial(NamedTuple):
@@ -55,21 +56,19 @@ class Arena:
         return self.survey.model(self.source, structure, hard)
 
     def start(self, model: GaussianModel, k: int, rng: np.random.Generator, care: int) -> Array:
-        """From k-means on standardised columns: barely begun at `care` 0, and searched at 2."""
+        """From a partition of the standardised rows: see `_partition` for `care`."""
         rows, trimming = self._standard, 3 * model.space.noise
         if care == 1 and model.structure.spherical and self.source.shape == rows.shape:
             rows = self.source  # spheres take the units as they come
-        plan = KMeansPlan(min(k, rows.shape[0]), n_init=1, max_iter=30 if care else 1, tol=1e-3)
-        plan = replace(plan, search=float(care > 1) / 4)
-        labels, kept = plan.fit(rows, rng).labels, np.ones(rows.shape[0], bool)
+        labels, kept = _partition(rows, k, rng, care), np.ones(rows.shape[0], bool)
         # The rows of a cluster that is too small for a component start as noise.
         while trimming and (stray := np.bincount(labels, kept)[labels] < model.least_rows).any():
             if (kept & ~stray).sum() < k * model.least_rows:
                 break
             kept, trimming = kept & ~stray, trimming - 1
-            labels = plan.fit(
-                MemorySource(rows.whole.X, rows.whole.every_weight() * kept), rng
-            ).labels
+            labels = _partition(
+                held(rows, rows.whole.X, rows.whole.every_weight() * kept), k, rng, care
+            )
         return partition_table(model, self.source, np.where(kept, labels, k), k)
 
     def scattered(self, mixture: Gaussians, count: int, rng: np.random.Generator) -> Array:
@@ -132,6 +131,20 @@ class Arena:
         merge(tables, mixture.space, keepers, others)
         split_anyhow(tables, mixture, others, keepers, self.rows(count, rng), rng)
         return tables
+
+
+def _partition(rows: MemorySource, k: int, rng: np.random.Generator, care: int) -> Array:
+    """Around k-means++ seeds if `care` is 0; by k-means if it is 1, and with its search if 2."""
+    if care:
+        return (
+            KMeansPlan(
+                min(k, rows.shape[0]), n_init=1, max_iter=30, tol=1e-3, search=(care - 1) / 4
+            )
+            .fit(rows, rng)
+            .labels
+        )
+    labels: Array = centre_distances(rows, plus_plus_centres(rows, k, rng)).argmin(axis=1)
+    return labels
 
 
 def _copies(table: Array, count: int) -> Array:

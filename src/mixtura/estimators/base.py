@@ -29,6 +29,8 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
     ) -> Source:
         if self.n_jobs is not None:
             self._number("n_jobs", -(2**31), whole=True)
+        if self._is_as_last_time(X):  # validating it would take most of a call on a few rows
+            return checked_source(X, sample_weight, self.n_jobs, beside=beside)
         if large := large_source(X, sample_weight, thread_count(self.n_jobs), reused=reset):
             source, columns = large
             validate_data(self, stand_in(source, columns), reset=reset, skip_check_array=True)
@@ -45,6 +47,16 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
         )
         names = getattr(self, "feature_names_in_", None)
         return checked_source(X, sample_weight, self.n_jobs, names=names, beside=beside)
+
+    def _is_as_last_time(self, X: Any) -> bool:
+        """Whether X is a small float array with the nameless columns that are on record."""
+        return (
+            type(X) is np.ndarray
+            and X.dtype in (np.float64, np.float32)
+            and X.shape[1:] == (getattr(self, "n_features_in_", None),)
+            and 0 < X.size < 2**20
+            and not hasattr(self, "feature_names_in_")
+        )
 
     def _number(self, name: str, least: float, *, whole: bool = False, auto: bool = False) -> Any:
         value = getattr(self, name)
