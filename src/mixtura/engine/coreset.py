@@ -44,7 +44,8 @@ def coreset(
     block = source.take(source.spread_indices(1024))
     block = scales.apply(block) if scales else block
     weights = block.weights if block.weights.any() else None
-    pilot = MemorySource(block.X, weights, source.n_threads, source.has_gaps and not scales)
+    pilot = held(source, block.X, weights)
+    pilot.has_gaps &= not scales
     rough = _rough_clustering(pilot, min(k, 32), rng)
     typical = np.median(rough.errors(block)) * source.total_weight
     rates = _Rates(size / 2, source.total_weight, float(typical), int(rng.integers(2**62)))

@@ -51,12 +51,17 @@ def survey(
 ) -> Survey:
     """The last columns code variables with so many `levels`. Weightless rows have no say."""
     n, d = source.shape[0], source.shape[1] - len(levels)
-    count = 1 if ridge else max(SAMPLE_ROWS, 2 * d) * n // source.n_weighted_rows
+    count = (
+        1
+        if ridge and not source.has_gaps
+        else max(SAMPLE_ROWS, 2 * d) * n // source.n_weighted_rows
+    )
     block = source.take(source.spread_indices(count))
     sample = (block.X[block.weights > 0] if len(block.weights) else block.X)[:, :d]
     extremes = sample[:1]
-    unseen = not ridge and (not len(sample) or (count < n and (sample == extremes).all(0).any()))
-    if noise or unseen or source.has_gaps:
+    # The sample may not show that a column varies, or that it has any values.
+    varied = len(sample) and (np.fmax.reduce(sample) > np.fmin.reduce(sample)).all()
+    if noise or (not varied and (source.has_gaps or not ridge)):
         extremes = column_extremes(source)[:, :d]
     floor = find_floor(sample if len(sample) else extremes, extremes, ridge, full)
     # The noise is no narrower than a component on the floor.

@@ -8,7 +8,7 @@ their pattern of gaps, and C is found once for each group.
 """
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -17,6 +17,7 @@ from mixtura.arrays import Array
 from .elementary import log
 from .jit import inline, stage
 from .table import Space, covariance_of
+from .tile import prefetch_rows
 from .vector import (
     Vector,
     bits,
@@ -103,7 +104,7 @@ def find_patterns(X: Array, d: int) -> Patterns:
 
 
 @inline
-def _list_columns(masks: Array, row: int, columns: Array) -> int:
+def _list_columns(masks: Array, row: int, columns: Array) -> Any:
     count = 0
     for word in range(masks.shape[1]):
         mask = masks[row, word]
@@ -111,35 +112,59 @@ def _list_columns(masks: Array, row: int, columns: Array) -> int:
             columns[count] = 64 * word + lowest_bit(mask)
             mask &= mask - 1
             count += 1
-    return count
+    return np.uintp(count)
 
 
 @inline
-def _condition(precision: Array, columns: Array, m: int, inverse: Array, pivots: Array) -> Vector:
-    """Fill the lower triangle of `inverse` (its one row, if diagonal) with C; give log det C."""
-    zero = splat(precision[0, 0], 0)
-    logs = zero
+def _condition(precision: Array, columns: Array, m: Any, inverse: Array, pivots: Array) -> None:
+    """Fill `inverse` with C (one row, if diagonal), and `pivots` with factors of det C."""
+    one = np.uintp(1)  # unsigned, so that no index is checked for its sign
     if len(precision) == 1:
         for a in range(m):
-            inverse[0, a] = 1 / precision[0, columns[a]]
-            logs += log(inverse[0, a])
-        return logs
+            inverse[0, a] = pivots[a] = 1 / precision[0, columns[a]]
+        return
     for a in range(m):
         # Border the inverse of the leading block with one more row and column.
-        for b in range(a):
-            pivots[b] = zero
-            for c in range(a):
-                pivots[b] += inverse[max(b, c), min(b, c)] * precision[columns[a], columns[c]]
         rest = precision[columns[a], columns[a]]
         for b in range(a):
-            rest -= pivots[b] * precision[columns[a], columns[b]]
-        inverse[a, a] = scale = 1 / rest
-        logs += log(scale)
+            entry = splat(rest, 0)
+            for c in range(a):
+                entry -= inverse[b, c] * precision[columns[a], columns[c]]
+            inverse[a, b] = entry
+            rest += entry * precision[columns[a], columns[b]]
+        inverse[a, a] = pivots[a] = scale = 1 / rest
         for b in range(a):
-            inverse[a, b] = 0 - pivots[b] * scale
-            for c in range(b + 1):
-                inverse[b, c] -= inverse[a, b] * pivots[c]
-    return logs
+            entry = inverse[a, b] * scale
+            for c in range(b + one):
+                inverse[b, c] = inverse[c, b] = inverse[b, c] + entry * inverse[a, c]
+            inverse[b, a] = entry
+        for b in range(a):
+            inverse[a, b] = inverse[b, a]
+
+
+@inline
+def _log_product(factors: Array, m: Any) -> Vector:
+    """With one logarithm for several factors, while their product stays in range."""
+    logs, product = splat(factors[0], 0), splat(factors[0], 1)
+    for a in range(m):
+        product *= factors[a]
+        if bits(product < 1e-14) | bits(product > 1e14):
+            logs, product = logs + log(product), splat(product, 1)
+    return logs + log(product)
+
+
+@inline
+def _pull(precision: Array, column: Any, centred: Array) -> Vector:
+    """A line of P times z, in four sums that do not wait for each other."""
+    a = b = c = d = splat(centred[0], 0)
+    for i in range(0, len(centred) & ~3, 4):
+        a += precision[column, i] * centred[i]
+        b += precision[column, i + 1] * centred[i + 1]
+        c += precision[column, i + 2] * centred[i + 2]
+        d += precision[column, i + 3] * centred[i + 3]
+    for i in range(len(centred) & ~3, len(centred)):
+        a += precision[column, i] * centred[i]
+    return a + b + (c + d)
 
 
 @stage
@@ -147,14 +172,17 @@ def complete(X: Array, means: Array, precisions: Array, patterns: Patterns) -> C
     (pieces, rows, d), zero, starts = precisions.shape, narrow(np.float64), patterns.starts
     offsets = zeros(X, (len(X), pieces * zero.lanes))
     fills, cells = zeros(X, (starts[-1], pieces * zero.lanes)), zeros(np.int32, (starts[-1], 2))
-    columns, inverse = zeros(np.int32, d), zeros(zero, (rows, d))
+    columns, inverse = zeros(np.uint32, d), zeros(zero, (rows, d))
     centred, pulls, lanes = zeros(zero, d), zeros(zero, d), wide(X).lanes
-    for head in patterns.heads:
+    for group in range(len(patterns.heads)):
+        head = patterns.heads[group]
+        prefetch_rows(X, patterns.heads, min(group + 2, len(patterns.heads) - 1), 1, 512)
         m = _list_columns(patterns.masks, head, columns)
-        for piece in range(pieces if m else 0):
-            logs = _condition(precisions[piece], columns, m, inverse, pulls)
-            offset, row = (logs + m * math.log(2 * math.pi)) * 0.5, head
+        for piece in range(pieces * (m > 0)):
+            _condition(precisions[piece], columns, m, inverse, pulls)
+            offset, row = (_log_product(pulls, m) + m * math.log(2 * math.pi)) * 0.5, head
             while row >= 0:
+                prefetch_rows(X, patterns.following, row, 1, 512)
                 store(offsets, (row, piece * zero.lanes), offset)
                 if rows > 1:
                     for a in range(d):
@@ -162,14 +190,12 @@ def complete(X: Array, means: Array, precisions: Array, patterns: Patterns) -> C
                     for a in range(m):
                         centred[columns[a]] = zero
                     for a in range(m):
-                        pull = zero
-                        for b in range(d):
-                            pull += precisions[piece, columns[a], b] * centred[b]
-                        pulls[a] = pull
+                        pulls[a] = _pull(precisions[piece], columns[a], centred)
                 for a in range(m):
-                    value, cell = means[piece, columns[a]], starts[row] + a
-                    for b in range(m if rows > 1 else 0):
-                        value -= inverse[max(a, b), min(a, b)] * pulls[b]
+                    value, cell = means[piece, columns[a]], np.uintp(starts[row]) + a
+                    if rows > 1:
+                        for b in range(m):
+                            value -= inverse[a, b] * pulls[b]
                     store(fills, (cell, piece * zero.lanes), value)
                     cells[cell, 0], cells[cell, 1] = columns[a], columns[a] * lanes + row % lanes
                 row = patterns.following[row]
@@ -182,11 +208,11 @@ def add_uncertainty(
 ) -> None:
     """Add the conditional covariances, which the filled rows lack, to the second moments."""
     (pieces, rows, d), zero = precisions.shape, narrow(np.float64)
-    columns, inverse, pivots = zeros(np.int32, d), zeros(zero, (rows, d)), zeros(zero, d)
+    columns, inverse, pivots = zeros(np.uint32, d), zeros(zero, (rows, d)), zeros(zero, d)
     sums = zeros(zero, (pieces, rows, d))
     for head in patterns.heads:
         m = _list_columns(patterns.masks, head, columns)
-        for piece in range(pieces if m else 0):
+        for piece in range(pieces * (m > 0)):
             mass, row = zero, head
             while row >= 0:
                 mass += load(zero, responsibilities, (row, piece * zero.lanes))
@@ -195,9 +221,11 @@ def add_uncertainty(
                 continue
             _condition(precisions[piece], columns, m, inverse, pivots)
             for a in range(m):
-                line, target = (a, columns[a]) if rows > 1 else (0, np.int32(0))
-                for b in range(a - line, a + 1):
-                    sums[piece, target, columns[b]] += mass * inverse[line, b]
+                if rows == 1:
+                    sums[piece, 0, columns[a]] += mass * inverse[0, a]
+                    continue
+                for b in range(a + np.uintp(1)):
+                    sums[piece, columns[a], columns[b]] += mass * inverse[a, b]
     for j in range(len(moments)):
         second = covariance_of(moments, j, space)
         for a in range(rows):

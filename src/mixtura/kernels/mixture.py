@@ -203,7 +203,7 @@ def mixture_pass(
     means, precisions = across_components(table, factors, space)
     width = len(means) * narrow(np.float64).lanes
     logs = log_probabilities(table, space, width)
-    chunk = max(256, min(2**13, 2**22 // (width * X.shape[1])))
+    chunk = max(256, min(2**12, 2**20 // (width * X.shape[1])))
     borrowed = len(out.moments) > 0 or len(imputed) > 0
     r = zeros(X, (min(chunk, len(X)), width)) if borrowed else out.responsibilities
     likelihood = classification = 0.0

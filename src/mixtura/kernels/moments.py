@@ -47,7 +47,7 @@ def plan_moments(space: Space, k: int, like: Vector) -> tuple[int, int, int]:
     per_tile = (3 if k * terms < 2**9 else 4) * terms + 4 * d
     crowd = per_tile // per_row if k * terms <= 2**13 else wide(like).lanes
     # Long rows are summed while they are still in cache.
-    return terms, crowd, QUEUE if full or pieces <= 8 else 8
+    return terms, crowd, QUEUE if full or pieces <= 8 else 24
 
 
 @inline

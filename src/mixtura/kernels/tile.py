@@ -44,6 +44,9 @@ def transpose(X: Array, rows: Array, start: int, tile: Array) -> None:
     for lane in range(0, out.shape[1], lanes):
         if size >= 64 or scattered:
             prefetch_rows(X, rows, start + lane + ahead, lanes, size)
+        else:
+            for place in range(0, lanes * X.shape[1], 64 // item_bytes(X)):
+                prefetch(X, (rows[start + lane] + 2 * ahead, place))
         for quad in range(d >> 2):
             transpose_piece(out, lane, X, rows, start + lane, 4 * quad, 4)
         if d & 2:

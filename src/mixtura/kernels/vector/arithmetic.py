@@ -177,9 +177,15 @@ def total(vector: Any) -> Emitter:
 
 @intrinsic
 def largest(vector: Any) -> Emitter:
-    """The maximum over the lanes."""
-    name = f"llvm.vector.reduce.fmax.{suffix(vector)}"
-    return vector.dtype, lambda _, builder, x: call(builder, name, x.type.element, x)
+    """The maximum over the lanes, none of which may be NaN."""
+
+    def emit(_context: Any, builder: Any, x: Any) -> Any:
+        while x.type.count > 1:
+            left, right = split(builder, x, x.type.count // 2)
+            x = builder.select(builder.fcmp_ordered(">", left, right), left, right)
+        return builder.extract_element(x, INT32(0))
+
+    return vector.dtype, emit
 
 
 @intrinsic
