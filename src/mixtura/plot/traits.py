@@ -51,8 +51,9 @@ def profiles(
     Without `columns`, it takes the 12 on which the clusters differ most. Parameters are as in
     `clusters`. A result of `mixtura.cluster` also shows its fitted categories.
     """
+    notes: list[str] = []
     if hasattr(model, "profiles") and X is None and names is None and units is None:
-        described, notes = model.profiles, []
+        described = model.profiles
     else:
         described, notes = _profiles_of(describe(model, X, names, units))
     lines, k = lines_of(described), len(described)
@@ -124,7 +125,7 @@ def _named(lines: Sequence[Line], columns: Columns) -> list[Line]:
 
 def _write_cells(ax: Axes, lines: Sequence[Line]) -> bool:
     """Only if the numbers fit, at about five points for a character."""
-    width, height = ax.bbox.size * 72 / ax.figure.dpi
+    width, height = np.array([ax.bbox.width, ax.bbox.height]) * 72 / ax.figure.dpi
     longest = max(len(text) for line in lines for text in line.texts)
     if 5 * longest * len(lines[0].texts) > 0.85 * width or 10 * len(lines) > height:
         return False

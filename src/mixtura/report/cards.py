@@ -35,7 +35,7 @@ class Card(NamedTuple):
     lines: Sequence[Line]
     others: Sequence[tuple[str, str]]  # the columns that were not fitted
     stability: str
-    index: str  # the Jaccard index behind `stability`
+    score: str  # the Jaccard index behind `stability`
 
 
 def shows_every_column(result: Result) -> bool:
@@ -62,7 +62,7 @@ def cards(result: Result, evidence: Evidence) -> list[Card]:
             lines=[line(profile, name) for name in names],
             others=[(name, cells[j]) for name, *cells in others],
             stability=stability_word(index),
-            index="" if np.isnan(index) else f"{np.floor(100 * index) / 100:.2f}",
+            score="" if np.isnan(index) else f"{np.floor(100 * index) / 100:.2f}",
         )
 
     return [card(j, profile) for j, profile in enumerate(result.profiles[:MOST_CARDS])]

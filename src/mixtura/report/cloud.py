@@ -52,7 +52,7 @@ def _box_likelihood(rows: Array, weights: Array, d: int) -> float:
         values, own = column[~np.isnan(column)], weights[~np.isnan(column)]
         if j >= d:
             masses = np.bincount(values.astype(np.intp), own)
-            total += masses @ np.log(np.maximum(masses, 1e-300) / max(own.sum(), 1e-300))
+            total += float(masses @ np.log(np.maximum(masses, 1e-300) / max(own.sum(), 1e-300)))
         elif width := np.ptp(values):
             total -= own.sum() * math.log(width)
         else:

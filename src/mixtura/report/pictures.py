@@ -4,6 +4,7 @@ import base64
 from dataclasses import replace
 from typing import NamedTuple
 
+import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
@@ -13,7 +14,7 @@ from mixtura.plot.layers import draw_clusters
 from mixtura.plot.view import Columns, choose_view, telling_pair
 from mixtura.workflow.result import Result
 
-from .wording import compared
+from .wording import compared, listed
 
 _INCHES, _DOTS_PER_INCH = (4.5, 3.7), 170
 
@@ -34,6 +35,15 @@ def _picture(title: str, figure: Figure, caption: str = "") -> Picture:
     return Picture(title, f"data:image/svg+xml;base64,{encoded}", caption)
 
 
+def _covered(ax: Axes) -> list[str]:
+    """A sentence on the centres whose numbers lie under a later one's."""
+    places = [text.get_position() for text in ax.texts if text.get_gid() == "centre"]
+    shares = np.reshape(places, (-1, 2)) / np.ptp([ax.get_xlim(), ax.get_ylim()], axis=1)
+    close = np.linalg.norm(shares[:, None] - shares, axis=2) < 0.035
+    covered = np.flatnonzero(np.triu(close, 1).any(axis=1)).tolist()
+    return [f"Another centre hides that of {listed(covered)}."] if covered else []
+
+
 def of_rows(result: Result) -> list[Picture]:
     """Two columns as they are, and with more than two, a projection of them all."""
     if not result.model.preparation.measurements:
@@ -49,7 +59,7 @@ def of_rows(result: Result) -> list[Picture]:
         views = {title: telling_pair(shown), "All measurements at once": None}
     for title, columns in views.items():
         figure, ax = _axes()
-        notes = draw_clusters(ax, found, shown, choose_view(shown, columns))
+        notes = draw_clusters(ax, found, shown, choose_view(shown, columns)) + _covered(ax)
         if columns is None and result.k == 1:
             notes[0] = f"A projection of {d:,} columns, along which the rows spread most."
         elif columns is None:

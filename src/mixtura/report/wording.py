@@ -89,9 +89,11 @@ def trust(result: Result, evidence: Evidence) -> Iterator[str]:
     if (indices := evidence.stability) is not None:
         low, middling = indices < UNRELIABLE, (indices >= UNRELIABLE) & (indices < STABLE)
         if low.any():
-            yield f"Do not rely on {_marked(low)}: other samples of the rows give other clusters."
+            shaky = _marked(low, "any cluster")
+            yield f"Do not rely on {shaky}: other samples of the rows give other clusters."
         if middling.any():
-            yield f"The borders of {_marked(middling)} shift when the rows are sampled again."
+            shifting = _marked(middling, "every cluster")
+            yield f"The borders of {shifting} shift when the rows are sampled again."
         if (indices >= STABLE).all():
             sliced = evidence.verdict in (Verdict.NO_GROUPS, Verdict.OVERLAPPING)
             caveat = " Slices of one cloud can do that too." * sliced
@@ -103,8 +105,8 @@ def trust(result: Result, evidence: Evidence) -> Iterator[str]:
         yield f"The fit left out {count(len(result.set_aside), 'extreme row')}."
 
 
-def _marked(flags: Array) -> str:
-    return "any cluster" if flags.all() else listed(np.flatnonzero(flags).tolist())
+def _marked(flags: Array, whole: str) -> str:
+    return whole if flags.all() else listed(np.flatnonzero(flags).tolist())
 
 
 def stability_word(index: float) -> str:
