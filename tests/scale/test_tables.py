@@ -197,6 +197,14 @@ def test_the_commands_on_a_cluster(client, shop, tmp_path):
     assert_frame_equal(pl.read_parquet(tmp_path / "again.parquet"), pl.read_parquet(out))
 
 
+def test_a_mixture_on_a_cluster(client, shop, tmp_path):
+    path = stored(shop.drop("w"), tmp_path, "csv")
+    result = mx.cluster(path, 3, scheduler=client.scheduler.address, memory="8MB")
+    assert_same(result, mx.cluster(path, 3))
+    result.report(tmp_path / "report.html")
+    assert f"{result.sizes[0]:,}" in (tmp_path / "report.html").read_text("utf-8")
+
+
 @pytest.mark.parametrize("memory", [None, "1MB"])
 def test_a_clustering_resumes(memory, shop, tmp_path, monkeypatch):
     path, advance, steps = stored(shop, tmp_path, "csv"), Run.advance, []

@@ -128,7 +128,7 @@ def in_pieces(array: Array) -> Iterator[tuple[int, Array]]:
     if mapping_of(array) is None:
         yield 0, array
         return
-    for start in range(0, len(array), size := part_rows(array.strides[0], PART_BYTES)):
+    for start in range(0, len(array), size := part_rows(array.strides[0], PART_BYTES // 8)):
         yield start, mapped_rows(array, slice(start, start + size))
 
 

@@ -20,6 +20,7 @@ from mixtura.models.covariance import STRUCTURES, Structure
 from mixtura.models.parameters import Gaussians, gaussians
 from mixtura.sources.base import SPREAD_ROWS, Source
 from mixtura.sources.checks import checked_source
+from mixtura.sources.files import in_pieces
 from mixtura.sources.memory import MemorySource
 from mixtura.tables import ColumnRole, Preparation, Table
 from mixtura.tables.table import sample_rows
@@ -141,10 +142,15 @@ def _fit_among(
 
 
 def _largest_first(found: MixtureFit) -> MixtureFit:
-    """By the rows that a user can count, which need not be in the order of the weights."""
-    order = np.argsort(-np.bincount(found.labels, minlength=len(found.degenerate)), stable=True)
-    mixture, labels = found.mixture.select(order), np.argsort(order)[found.labels]
-    return found._replace(mixture=mixture, labels=labels, degenerate=found.degenerate[order])
+    """By the rows that a user can count, which need not be in the order of the weights.
+
+    The labels are dropped, since they may not fit in memory. The `Assignment` takes their place.
+    """
+    k, none = len(found.degenerate), np.empty(0, np.int32)
+    sizes = sum(np.bincount(labels, minlength=k) for _, labels in in_pieces(found.labels))
+    order = np.argsort(-np.asarray(sizes), stable=True)
+    mixture = found.mixture.select(order)
+    return found._replace(mixture=mixture, labels=none, degenerate=found.degenerate[order])
 
 
 def _as_loaded(mixture: Gaussians) -> Gaussians:
