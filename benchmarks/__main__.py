@@ -21,7 +21,7 @@ from benchmarks.suites import all_cases
 from benchmarks.suites.random_shapes import random_cases
 
 CONTESTANTS = [OURS, "scikit-learn", "oneDAL", "faiss", "SuperKMeans", "bkmeans", "mclust"]
-CONTESTANTS += ["dask-ml", "Spark"]
+CONTESTANTS += ["dask-ml", "Spark", "k-means-constrained"]
 
 
 def parse() -> argparse.Namespace:
