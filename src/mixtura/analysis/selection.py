@@ -1,5 +1,6 @@
 """Choosing the number of clusters, and a mixture's covariance structure."""
 
+import copy
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple, TypeAlias
@@ -131,7 +132,9 @@ def select_kmeans(
     sample, rows = coreset(source, max(SAMPLE_ROWS, 100 * ks[-1]), ks[-1], rng)
     silhouettes, seed = Silhouettes(source, rng), int(rng.integers(2**62))
     gaps, errors = gap_statistic(source, ks, seed)
-    lines, fits = [], {}
+    lines, fits, counted = [], {}, sample.total_weight / weight_of_a_row(source)
+    sample = copy.copy(sample)
+    sample.n_threads = 1  # the candidates share out the threads
 
     def fit_sample(k: int) -> KMeansFit:
         return replace(plan, k=k).fit(sample, np.random.default_rng([seed, k]))
@@ -140,7 +143,7 @@ def select_kmeans(
         scored = ks[i] > 1 and bool(fit.sizes.all())
         scores = {
             "silhouette": silhouettes.mean(fit.means) if scored else None,
-            "calinski_harabasz": calinski_harabasz(fit, sample.total_weight) if scored else None,
+            "calinski_harabasz": calinski_harabasz(fit, counted) if scored else None,
             "davies_bouldin": davies_bouldin(fit, sample) if scored else None,
         }
         status = "ok" if fit.sizes.all() else "degenerate"

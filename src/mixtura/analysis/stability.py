@@ -44,7 +44,9 @@ def stability(
     def jaccard(round_number: int) -> Array:
         rng = np.random.default_rng([seed, round_number])
         counts = np.bincount(rng.choice(eligible, len(eligible)), minlength=len(X))
-        again = quick.fit(held(sample, X, counts * weights), rng).labels
+        drawn = held(sample, X, counts * weights)
+        drawn.n_threads = 1  # the rounds share out the threads
+        again = quick.fit(drawn, rng).labels
         pairs = (labels + 1) * (k + 1) + again + 1  # the noise is -1
         shared = np.bincount(pairs, (counts > 0) * weights, (k + 1) ** 2).reshape(k + 1, k + 1)
         either = shared.sum(axis=0) + shared.sum(axis=1)[:, None] - shared

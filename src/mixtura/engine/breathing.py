@@ -93,7 +93,9 @@ def breathe(
         best = min(best, trial, key=lambda outcome: outcome.state.interim)
     means, masses = best.state.successor.means.copy(), best.state.statistics[:, MASS].copy()
     plain = type(model) is KMeansModel and not model.has_gaps
-    if plain and source.origin is None and source.shape[0] < 30 * k * source.shape[1]:
+    n, d = source.shape
+    # Transfers help where clusters have few rows, and have no screen to speed them up.
+    if plain and source.origin is None and n < 30 * k * d and n * k * d < 2e8:
         transfer_rows(source.whole.X, source.whole.weights, best.run.row_state[0], masses, means)
     return Centres(means)
 

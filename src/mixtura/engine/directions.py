@@ -2,12 +2,12 @@
 
 import functools
 from collections.abc import Callable, Iterator
-from dataclasses import fields
 from typing import Any
 
 import numpy as np
 
 from mixtura.arrays import Array, Block, Cost, read_only
+from mixtura.models.base import recast
 from mixtura.models.kmeans import KMeansModel
 from mixtura.models.spherical import SparseSphericalModel, SphericalModel, lengths_of, unit_rows
 from mixtura.sources.base import Result, Source
@@ -55,7 +55,7 @@ def directions(source: Source) -> Source:
 
 def spherical(model: KMeansModel, source: Source) -> KMeansModel:
     kind = SphericalModel if source.stored_per_row is None else SparseSphericalModel
-    return kind(**{field.name: getattr(model, field.name) for field in fields(model)})
+    return recast(model, kind)
 
 
 def nearest_directions(source: Source, means: Array) -> Array:

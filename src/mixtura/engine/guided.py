@@ -1,12 +1,13 @@
 """Fitting a mixture with known labels or fixed parameters."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field, fields, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from mixtura.arrays import Array
 from mixtura.kernels.table import WEIGHT
+from mixtura.models.base import recast
 from mixtura.models.gaussian import UNKNOWN, GaussianModel
 from mixtura.models.guided import GuidedModel, Held
 from mixtura.models.parameters import Gaussians, covariances_in, variances_in
@@ -33,17 +34,13 @@ class GuidedPlan(MixturePlan):
         return True
 
     def model(self, source: Source, found: Survey) -> GuidedModel:
-        plain = super().model(source, found)
-        parts = {field.name: getattr(plain, field.name) for field in fields(plain)}
-        return GuidedModel(**parts, known=self.known, held=self.held)
+        return recast(super().model(source, found), GuidedModel, known=self.known, held=self.held)
 
     def _starts(
         self, source: Source, found: Survey, effort: float, rng: np.random.Generator
     ) -> Iterator[Gaussians]:
         """From the labelled rows; and from a fit that ignores them, since few can mislead."""
-        unguided = MixturePlan(
-            **{part.name: getattr(self, part.name) for part in fields(MixturePlan)}
-        )
+        unguided = recast(self, MixturePlan)
         if not len(self.known) or self.given.means is not None or self.given.labels is not None:
             yield from unguided._starts(source, found, effort, rng)
             return

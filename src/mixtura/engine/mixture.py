@@ -34,7 +34,7 @@ class MixtureFit(NamedTuple):
     objectives: list[float]  # the mean log-likelihood at each E-step
     n_iter: int
     converged: bool
-    survey: Survey | None = None
+    survey: Survey
 
     def concerns(self, names: Sequence[str] | None = None) -> Iterator[str]:
         """What the user should know about this result."""

@@ -6,6 +6,7 @@ import numpy as np
 
 from mixtura.arrays import Array
 from mixtura.kernels.race import Terms
+from mixtura.kernels.table import WEIGHT
 from mixtura.models.gaussian import GaussianModel
 from mixtura.models.parameters import width_of
 from mixtura.sources.base import Source
@@ -23,8 +24,8 @@ PASSES, MOST = 30, 1500
 #: Small data gets up to this many more passes: they take a few hundredths of a second.
 ALLOWANCE, SMALL_ROWS = 1200, 8000
 
-#: The best few optima of the sample are compared on one this many times as large.
-FINALISTS, GROWTH = 4, 8
+#: The best few optima of the sample are compared on one this many times as large, if it fits.
+FINALISTS, GROWTH, MOST_VALUES = 4, 8, 2**22
 
 
 def sample_size(model: GaussianModel, k: int) -> int:
@@ -53,15 +54,20 @@ def search_mixture(
     budget = min(PASSES * n / rows + ALLOWANCE * max(1 - n / SMALL_ROWS, 0), MOST) * effort
     # Wide covariances leave less to spare, and their M-step costs as much as many rows.
     budget *= min(1, 24 / space.rows) * rows / (rows + 4 * space.rows)
+    contest.allow(budget / 2)
     contest.explore(first, budget, effort * (2 + k / 2 + budget / 300), rng)
     finalists = contest.finalists()
-    if len(finalists) > 1 and not contest.arena.whole:
-        contest = _Contest(Arena(source, survey, GROWTH * size, k, rng), model, k)
+    larger = min(GROWTH * size, MOST_VALUES // source.shape[1])
+    if len(finalists) > 1 and not contest.arena.whole and larger > 2 * size:
+        contest = _Contest(Arena(source, survey, larger, k, rng), model, k)
+        contest.allow(budget / GROWTH)
         contest.race(np.array([trial.table for trial in finalists]))
         finalists = contest.finalists()
     # A trial stops short of its fixed point, and may have been on its way to collapse.
     for trial in finalists:
-        if contest.least_count(trial) > 10 or contest.race_to_the_end(trial).sound:
+        if trial is finalists[-1] or contest.least_count(trial) > 10:
+            return trial.table
+        if contest.race_to_the_end(trial).sound:
             return trial.table
     return first
 
@@ -76,6 +82,10 @@ class _Contest:
         self._margin = 0.0 if arena.whole else 1.5 / math.sqrt(self._rows)
         self._terms = Terms(100, 0.05 / self._rows, 15.0, lenient=True)
         self._trials: list[Trial] = []  # the best first
+
+    def allow(self, passes: float) -> None:
+        """Hold each trial to about this many."""
+        self._terms = self._terms._replace(most_steps=min(max(round(passes), 10), 100))
 
     def explore(
         self, first: Array, budget: float, patience: float, rng: np.random.Generator
@@ -111,12 +121,14 @@ class _Contest:
         return sum(passes for _, passes in results)
 
     def race_to_the_end(self, trial: Trial) -> Trial:
-        terms = self._terms._replace(least_gain=1e-4 / self._rows, most_steps=300)
+        terms = self._terms._replace(
+            least_gain=1e-4 / self._rows, most_steps=2 * self._terms.most_steps
+        )
         return self.arena.race(self.model, trial.table[None], terms)[0][0]
 
     def least_count(self, trial: Trial) -> float:
         """The rows of the smallest component, as a multiple of those that it needs."""
-        return float(trial.table[:, -1].min()) * self._rows / self.model.least_rows
+        return float(trial.table[:, WEIGHT].min()) * self._rows / self.model.least_rows
 
     def finalists(self) -> list[Trial]:
         """The best sound trials that are not the same optimum."""
@@ -128,5 +140,5 @@ class _Contest:
         return found[:FINALISTS]
 
     def _differ(self, one: Trial, other: Trial) -> bool:
-        weights = np.sort(one.table[:, -1]) - np.sort(other.table[:, -1])
+        weights = np.sort(one.table[:, WEIGHT]) - np.sort(other.table[:, WEIGHT])
         return abs(one.objective - other.objective) * self._rows > 2 or abs(weights).max() > 0.03

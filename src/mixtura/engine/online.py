@@ -13,7 +13,7 @@ import numpy as np
 from mixtura.arrays import Array, Block
 from mixtura.kernels.table import WEIGHT
 from mixtura.models.covariance import STRUCTURES
-from mixtura.models.parameters import Gaussians, covariances_in, variances_in
+from mixtura.models.parameters import Gaussians, covariances_in, squares, variances_in
 from mixtura.sources.base import Source
 from mixtura.sources.memory import MemorySource
 
@@ -76,7 +76,6 @@ def _afresh(
     plan: MixturePlan, source: Source, rng: np.random.Generator
 ) -> tuple[MixtureFit, Stream]:
     fit, n = plan.fit(source, rng), source.n_weighted_rows
-    assert fit.survey is not None
     enough = n >= OPENING * sample_size(plan.model(source, fit.survey), plan.k)
     stream = Stream(fit.survey, source.total_weight, n, () if enough else (_copy(source),), n)
     if enough and plan.search and plan.structure.full and not plan.explicit:
@@ -98,8 +97,7 @@ def _moments(mixture: Gaussians, anchors: Array, ridge: float) -> Array:
     """Those from which an M-step gives this mixture, for rows of total weight 1."""
     space, moments = mixture.space, mixture.table.copy()
     moments[:, : space.d] -= anchors[:, : space.d]
-    offsets = moments[:, None, : space.d]
-    covariances_in(moments, space)[:] += offsets * (offsets.mT if space.rows > 1 else offsets)
+    covariances_in(moments, space)[:] += squares(moments[:, : space.d], space)
     variances_in(moments, space)[:] -= ridge
     moments[:, WEIGHT] = 1
     return np.asarray(moments * mixture.weights[:, None])

@@ -35,7 +35,7 @@ def first_rows(source: Source, k: int, rng: np.random.Generator) -> Array:
 def random_indices(source: Source, count: int, rng: np.random.Generator) -> Array:
     """Distinct rows, drawn in proportion to their weights."""
     n = source.shape[0]
-    if source.total_weight == n == source.n_weighted_rows:
+    if not len(source.take(np.arange(1)).weights):
         return rng.choice(n, count, replace=False)
     draw = functools.partial(_earliest, count, int(rng.integers(2**62)))
     return source.map_reduce(draw, Cost(30)).rows

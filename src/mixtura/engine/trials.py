@@ -1,5 +1,6 @@
 """Trial fits of mixtures on a sample: the starts, and the moves from one optimum to another."""
 
+import functools
 import math
 from typing import NamedTuple
 
@@ -25,9 +26,12 @@ from .kmeans import KMeansPlan
 from .mixture_starts import partition_table
 from .plus_plus import plus_plus_centres
 
+#: The estimated time after which a race returns to Python.
+LONGEST_CALL_NANOSECONDS = 0.3e9
+
 
 class Trial(NamedTuple):
-    """Trials compare by these fields in turn: a degenerate fit's likelihood means nothing."""
+    """Trials compare by `merit`, since a degenerate fit's likelihood means nothing."""
 
     sound: bool
     objective: float  # the mean log-likelihood
@@ -45,12 +49,15 @@ class Arena:
     def __init__(
         self, source: Source, survey: Survey, size: int, k: int, rng: np.random.Generator
     ) -> None:
-        scales = Scales.of(source, survey.levels)
-        sample, rows = coreset(source, size, k, rng, scales)
+        self._scales = Scales.of(source, survey.levels)
+        sample, rows = coreset(source, size, k, rng, self._scales)
         if sample.n_weighted_rows < sample.shape[0]:
             sample = held(sample, *sample.take(np.flatnonzero(sample.whole.weights))[:2])
         self.source, self.survey, self.whole = as_float64(sample), survey, rows is None
-        self._standard = MemorySource(*scales.apply(self.source.whole)[:2])
+
+    @functools.cached_property
+    def _standard(self) -> MemorySource:
+        return MemorySource(*self._scales.apply(self.source.whole)[:2])
 
     def model(self, structure: Structure, hard: bool = False) -> GaussianModel:
         return self.survey.model(self.source, structure, hard)
@@ -94,8 +101,27 @@ class Arena:
         lenient = terms.lenient and not model.space.noise
         terms = terms._replace(least_rows=model.least_rows, lenient=lenient)
         results, memory = np.zeros((len(tables), 3)), new_memory(tables[0].size)
-        arguments = model.space, model.rules, model.mode, terms, memory, model.no_imputation
-        passes = race(X, weights, UNKNOWN, tables, *arguments, results)
+        k, d = tables.shape[1], model.space.d
+        step = model.cost(k).nanoseconds * (len(X) + 10 * model.space.rows + d)
+        most = max(int(LONGEST_CALL_NANOSECONDS / step), 4)
+
+        def call(trials: slice, terms: Terms) -> int:
+            arguments = model.space, model.rules, model.mode, terms, memory, model.no_imputation
+            return race(X, weights, UNKNOWN, tables[trials], *arguments, results[trials])
+
+        if most >= len(tables) * terms.most_steps:
+            passes = call(slice(None), terms)
+        else:  # in short calls, each from where the last stopped, so that Ctrl-C is heard
+            passes = 0
+            for i in range(len(tables)):
+                for left in range(terms.most_steps, 0, -most):
+                    passes += (
+                        used := call(slice(i, i + 1), terms._replace(most_steps=min(left, most)))
+                    )
+                    if used - (len(weights) > 0) < most:
+                        break
+                if results[i, 2]:
+                    terms = terms._replace(bar=max(terms.bar, results[i, 0] - terms.margin))
         found = [
             Trial(bool(sound), objective if objective == objective else -math.inf, hard, table)
             for (objective, hard, sound), table in zip(results.tolist(), tables, strict=True)

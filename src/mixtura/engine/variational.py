@@ -1,13 +1,13 @@
 """Fitting a Bayesian mixture: its prior, and the search that empties needless components."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from mixtura.kernels.table import WEIGHT
-from mixtura.models.base import State
+from mixtura.models.base import State, recast
 from mixtura.models.gaussian import GaussianModel
 from mixtura.models.moves import merge, merge_costs
 from mixtura.models.parameters import Gaussians, covariances_in
@@ -48,9 +48,7 @@ class VariationalPlan(MixturePlan):
     prior: Prior
 
     def model(self, source: Source, found: Survey) -> VariationalModel:
-        plain = super().model(source, found)
-        parts = {field.name: getattr(plain, field.name) for field in fields(plain)}
-        return VariationalModel(**parts, prior=self.prior)
+        return recast(super().model(source, found), VariationalModel, prior=self.prior)
 
     def _start(
         self, model: Any, source: Source, found: Survey, effort: float, rng: np.random.Generator

@@ -133,7 +133,6 @@ class BayesianGaussianMixture(Mixture):
         resume = self.warm_start and hasattr(self, "means_") and init_labels is None
         source, plan = self._begin(X, sample_weight, init_labels, resume)
         fit = self._run(source, plan)
-        assert fit.survey is not None
         self._record(fit)
         self._describe(plan.prior, plan.model(source, fit.survey).beliefs(fit.mixture))
         self._warn_unless(self.converged_, plan.max_iter)

@@ -7,6 +7,7 @@ import numpy as np
 
 from mixtura.arrays import Array, read_only
 from mixtura.engine.mixture import Given
+from mixtura.kernels.algebra import invert
 from mixtura.models.covariance import Structure
 from mixtura.models.guided import Held
 
@@ -111,8 +112,9 @@ def _covariances(values: Any, structure: Structure, k: int, d: int) -> Array:
     checked_matrices("precisions_init", precisions)
     if not structure.full:
         return 1 / precisions
-    covariances = np.linalg.inv(precisions)
-    return np.ascontiguousarray(covariances + covariances.mT) / 2
+    covariances = np.empty_like(precisions)
+    invert(precisions, covariances)  # LAPACK's bits would depend on its number of threads
+    return covariances
 
 
 def _components(values: Any, k: int, n: int) -> Array:

@@ -162,9 +162,7 @@ class GaussianMixture(Mixture):
         last = self._mixture() if resume else None
         source, plan = self._begin(X, sample_weight, init_labels, last, known_labels)
         self._adopt(fit := self._run(source, plan, checkpoint))
-        self._stream = fit.survey and Stream(
-            fit.survey, source.total_weight, source.n_weighted_rows
-        )
+        self._stream = Stream(fit.survey, source.total_weight, source.n_weighted_rows)
         self._warn_unless(self.converged_, plan.max_iter)
         return self
 

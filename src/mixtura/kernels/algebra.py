@@ -8,8 +8,8 @@ import math
 
 from mixtura.arrays import Array
 
-from .jit import inline, stage
-from .vector import view
+from .jit import inline, kernel, stage
+from .vector import flat, view, zeros
 
 
 @inline
@@ -89,6 +89,25 @@ def add_squares(vectors: Array, scales: Array, out: Array) -> None:
             add_multiple(view(out, (a, 0), a + 1), scales[i] * vectors[i, a], vectors[i])
         for b in range(a):
             out[b, a] = out[a, b]
+
+
+@stage
+def invert_factored(lower: Array, scratch: Array, out: Array) -> None:
+    """Fill `out`, which may be `lower`, with the inverse of L L'."""
+    ones = zeros(lower, len(lower))
+    fill(ones, 1.0)
+    invert_triangle(lower, scratch)
+    fill(flat(out), 0.0)
+    add_squares(scratch, ones, out)
+
+
+@kernel
+def invert(matrices: Array, out: Array) -> None:
+    """Of positive definite matrices."""
+    scratch = zeros(out, out.shape[1:])
+    for j in range(len(out)):
+        cholesky(matrices[j], 0.0, matrices[j, 0], out[j])
+        invert_factored(out[j], scratch, out[j])
 
 
 @stage

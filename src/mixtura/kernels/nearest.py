@@ -158,7 +158,8 @@ def screen_in_floats(
     """Score with |c|²/2 - x·c. Leave the unproven rows at the head of `rows`, and count them.
 
     With |c|² <= 2|x|² + 2D, a squared distance D found this way is within
-    `rounding * (|x|² + D)` of the true one. Overflow gives NaN, which proves nothing.
+    `rounding * (|x|² + D)` of the true one. A centre whose score overflows is farther than
+    the most slack that `slack_between` grants.
     """
     origin, scale, unit, centres, half_norms = screen
     zero, d, kept = wide(centres), X.shape[1], 0

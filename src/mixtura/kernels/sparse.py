@@ -74,20 +74,32 @@ def _direct(values: Array, columns: Array, centre: Array) -> float:
 
 
 @inline
-def _accurate(values: Array, columns: Array, centre: Array, norm: float) -> float:
+def _accurate(values: Array, columns: Array, centre: Array, norm: float, tail: Array) -> float:
     """The squared distance to a centre of squared length `norm`, to about ten digits."""
-    distance, unstored = 0.0, norm
+    distance = norm
     for i in range(len(values)):
-        entry = np.float64(centre[columns[i]])
-        distance += (values[i] - entry) ** 2
-        unstored -= entry**2
-    return _checked(distance + unstored, values, columns, centre, norm)
+        distance += (values[i] - centre[columns[i]]) ** 2 - centre[columns[i]] ** 2
+    return distance if distance > 1e-5 * norm else _close(values, columns, centre, norm, tail)
 
 
 @inline
-def _checked(distance: float, values: Array, columns: Array, centre: Array, norm: float) -> float:
-    """The part of `norm` in the unstored columns was found by subtraction, which may cancel."""
-    return distance if distance > 1e-5 * norm else _direct(values, columns, centre)
+def _close(values: Array, columns: Array, centre: Array, norm: float, tail: Array) -> float:
+    """For a row so close that subtracting from `norm` has cancelled.
+
+    It stores all the centre's large entries, so only the squares of the small ones need be
+    subtracted from. `tail[0]` keeps their sum, once it is known, as a positive number.
+    """
+    if not tail[0]:
+        tail[0] = 1e-300
+        for column in range(len(centre)):
+            tail[0] += centre[column] ** 2 if centre[column] ** 2 <= 2e-5 * norm else 0.0
+    distance, unstored = 0.0, tail[0] - 1e-300
+    for i in range(len(values)):
+        entry = centre[columns[i]]
+        distance += (values[i] - entry) ** 2
+        unstored -= entry**2 if entry**2 <= 2e-5 * norm else 0.0
+    sound = distance + unstored >= 1e-5 * (tail[0] - 1e-300)
+    return distance + unstored if sound else _direct(values, columns, centre)
 
 
 @kernel
@@ -95,16 +107,17 @@ def sparse_distances(
     data: Array, indices: Array, indptr: Array, centres: SparseCentres, out: Array
 ) -> None:
     """Fill `out[j, row]` with squared distances."""
-    scores = zeros(np.float64, len(centres.norms))
+    scores, tails = zeros(np.float64, len(centres.norms)), zeros(np.float64, (centres.k, 1))
     for row in range(len(indptr) - 1):
         stored = slice(indptr[row], indptr[row + 1])
         values, columns = data[stored], indices[stored]
         norm, _ = _estimate(values, columns, centres, scores)
         for j in range(centres.k):
             sound = scores[j] > 1e8 * _error(norm, centres, j, len(values))
-            out[j, row] = (
-                scores[j] if sound else _direct(values, columns, centres.by_column[: centres.d, j])
-            )
+            if not sound:
+                centre = centres.by_column[: centres.d, j]
+                scores[j] = _accurate(values, columns, centre, centres.norms[j], tails[j])
+            out[j, row] = scores[j]
 
 
 @inline
@@ -176,12 +189,12 @@ def sparse_errors(
     data: Array, indices: Array, indptr: Array, means: Array, labels: Array, out: Array
 ) -> None:
     """Fill `out[row]` with the squared distance to the centre of the row's own cluster."""
-    norms = zeros(means, len(means))
+    norms, tails = zeros(means, len(means)), zeros(means, (len(means), 1))
     for j in range(len(means)):
         norms[j] = dot(means[j], means[j])
     for row in range(len(labels)):
         stored, j = slice(indptr[row], indptr[row + 1]), labels[row]
-        out[row] = _accurate(data[stored], indices[stored], means[j], norms[j])
+        out[row] = _accurate(data[stored], indices[stored], means[j], norms[j], tails[j])
 
 
 @inline
@@ -193,6 +206,7 @@ def _gather(
     rows: Array,
     mean: Array,
     stored: Array,
+    tail: Array,
     line: Array,
 ) -> None:
     """Fill one cluster's line of a tally from its `rows`. `stored` is zero before and after."""
@@ -214,7 +228,9 @@ def _gather(
             distance += difference**2 - mean[column] ** 2
             line[column] += weight * difference
             stored[column] += weight
-        scatter += weight * _checked(distance, values, columns, mean, norm)
+        if not distance > 1e-5 * norm:
+            distance = _close(values, columns, mean, norm, tail)
+        scatter += weight * distance
         mass, count = mass + weight, count + (weight > 0)
     for i in range(len(mean)):
         line[i] -= (mass - stored[i]) * mean[i]
@@ -246,12 +262,12 @@ def sparse_move(
     for row in range(len(labels)):
         rows[starts[labels[row] + 1]] = row
         starts[labels[row] + 1] += 1
-    tally, stored = zeros(means, (1, d + 3)), zeros(means, d)
+    tally, stored, tails = zeros(means, (1, d + 3)), zeros(means, d), zeros(means, (k, 1))
     inertia = remaining = largest = 0.0
     empty = 0
     for j in range(k):
         members = rows[starts[j] : starts[j + 1]]
-        _gather(data, indices, indptr, weights, members, means[j], stored, tally[0])
+        _gather(data, indices, indptr, weights, members, means[j], stored, tails[j], tally[0])
         assign(totals[j], tally[0, d:])
         before, after, move, vacant = move_centres(tally, means[j : j + 1], updated[j : j + 1])
         inertia, remaining, empty = inertia + before, remaining + after, empty + vacant

@@ -16,7 +16,7 @@ from .algebra import (
     dot,
     fill,
     half_angle,
-    invert_triangle,
+    invert_factored,
     orthogonalize,
     rotate,
     transform,
@@ -121,9 +121,8 @@ def _turn_axes(rotated: Array, masses: Array, fitted: Array, axes: Array) -> flo
 def _scale_one_matrix(table: Array, space: Space, volume: int, floor: Array) -> None:
     """Make the covariances multiples of one matrix. With no axes to find, units cannot matter."""
     k, d = len(table), space.d
-    common, lower, inverse = zeros(table, (d, d)), zeros(table, (d, d)), zeros(table, (d, d))
-    volumes, ones, mass = zeros(table, k), zeros(table, d), 0.0
-    fill(ones, 1.0)
+    common, lower, scratch = zeros(table, (d, d)), zeros(table, (d, d)), zeros(table, (d, d))
+    volumes, mass = zeros(table, k), 0.0
     for j in range(k):
         volumes[j], mass = 1.0, mass + table[j, WEIGHT]
     for _ in range(100):
@@ -134,9 +133,7 @@ def _scale_one_matrix(table: Array, space: Space, volume: int, floor: Array) -> 
         if volume == EQUAL:
             break
         cholesky_surely(common, 0.0, floor, lower)
-        invert_triangle(lower, inverse)
-        fill(flat(lower), 0.0)
-        add_squares(inverse, ones, lower)
+        invert_factored(lower, scratch, lower)
         # Only the ratios of the volumes settle: a singular matrix shrinks them all together.
         least, most = math.inf, 0.0
         for j in range(k):

@@ -14,7 +14,6 @@ import numpy as np
 
 from mixtura.arrays import Array
 
-from .centres import MASS, ROWS, SCATTER
 from .distances import pair_distance
 from .jit import inline, kernel
 from .vector import zeros
@@ -118,15 +117,17 @@ def balance(
     quotas: Array,
     excess: Array,
     labels: Array,
+    paths: int,
 ) -> None:
-    """Move rows until no node has an `excess`. That and `prices` have the hub's entry last.
+    """Move rows along so many `paths`, or until no node has an `excess`.
 
-    A cluster that is dearer than the hub must have the largest quota, and a cheaper one the least.
+    That and `prices` have the hub's entry last. A cluster that is dearer than the hub must have
+    the largest quota, and a cheaper one the least.
     """
     hub, (least, most) = len(quotas), limits
     distances, parents = zeros(prices, hub + 1), zeros(np.int64, hub + 1)
     settled = zeros(np.bool_, hub + 1)
-    while True:
+    for _ in range(paths):
         first = 0
         for node in range(hub + 1):
             distances[node], parents[node], settled[node] = np.inf, -1, False
@@ -167,20 +168,3 @@ def balance(
                 row = offers.rows[a, b, offers.counts[a, b] - 1]
                 labels[row] = b
                 _offer(problem, offers, row, b)
-
-
-@kernel
-def tally_labelled(problem: Problem, labels: Array, tally: Array) -> None:
-    """Add every row to its cluster's line; `kernels.centres` has the layout."""
-    X, means, d = problem.X, problem.means, problem.X.shape[1]
-    for row in range(len(labels)):
-        j, weight = labels[row], _weight(problem, row)
-        for column in range(d):
-            difference = X[row, column] - means[j, column]
-            if difference == difference:
-                tally[j, column] += weight * difference
-            else:
-                tally[j, d + column] += weight
-        tally[j, ROWS] += weight > 0
-        tally[j, MASS] += weight
-        tally[j, SCATTER] += weight * _distance(problem, row, j)

@@ -1,1 +1,1 @@
-"""The maths of each model, as pure functions over immutable parameters."""
+"""The mathematics of each model: its E-step, its M-step and its repairs."""

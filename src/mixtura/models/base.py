@@ -2,9 +2,12 @@
 
 import math
 from collections.abc import Callable, Iterator
-from typing import Any, NamedTuple, Protocol, TypeAlias
+from dataclasses import fields
+from typing import Any, NamedTuple, Protocol, TypeAlias, TypeVar
 
 from mixtura.arrays import Array, Block, Cost
+
+Kind = TypeVar("Kind")
 
 #: Runs `function(block, *row_state)` on every block of the data, and yields the results.
 Reach: TypeAlias = Callable[[Callable[..., Any]], Iterator[Any]]
@@ -47,3 +50,9 @@ class Model(Protocol):
 
     def label(self, prepared: Any, block: Block, labels: Array) -> None:
         """Fill in each row's cluster."""
+
+
+def recast(value: Any, kind: type[Kind], **more: Any) -> Kind:
+    """A dataclass of a related `kind`, with the fields that `value` shares with it."""
+    names = {field.name for field in fields(kind)}  # type: ignore[arg-type]
+    return kind(**{name: part for name, part in vars(value).items() if name in names} | more)

@@ -11,7 +11,7 @@ from mixtura.kernels.table import WEIGHT
 from .base import Reach, State
 from .covariance import Structure
 from .gaussian import UNKNOWN, GaussianModel, Prepared, Statistics
-from .parameters import Gaussians, covariances_in, gaussians
+from .parameters import Gaussians, covariances_in, gaussians, squares
 
 
 class Held(NamedTuple):
@@ -46,8 +46,7 @@ class GuidedModel(GaussianModel):
         means, covariances = table[:, : self.space.d], covariances_in(table, self.space)
         if held.means is not None:
             # The scatter about a held mean is that about the rows' own, plus the offset's square.
-            offsets = ((means - held.means) * held.which_means[:, None])[:, None]
-            covariances += offsets * (offsets.mT if self.space.rows > 1 else offsets)
+            covariances += squares((means - held.means) * held.which_means[:, None], self.space)
             means[held.which_means] = held.means[held.which_means]
         # Shared parts of the covariances pool by the rows' weights, so held ones come in after.
         free = super().constrain(table, axes)

@@ -98,6 +98,9 @@ class KMeansModel:
         work = k * (size + 16) / 900 + self.n_columns * self.dtype.itemsize / 40
         return Cost(0.6 + work, least_rows=min(4 * k, 512) if self.screens else 4 * k)
 
+    def tally_shape(self, k: int) -> tuple[int, int]:
+        return k, self.n_columns * (1 + self.has_gaps) + 3
+
     def row_state(self, n: int, k: int) -> tuple[Array, ...]:
         codes = self.screens.row_codes(n) if self.screens else ()
         return np.empty(n, np.int32), np.empty(n, np.float32), *codes
@@ -117,7 +120,7 @@ class KMeansModel:
     def summarize(self, prepared: Prepared, block: Block, *row_state: Array) -> Any:
         k = len(prepared.centres)
         labels, *bounds = row_state or (np.empty(len(block.X), np.int32), *self.row_state(0, k)[1:])
-        shape = k, self.n_columns * (1 + self.has_gaps) + 3
+        shape = self.tally_shape(k)
         if self.screens is None or shape[0] * shape[1] < LARGE_TALLY:
             tally = np.zeros(shape)
             self._pass(prepared, block, tally, labels, *bounds)
@@ -207,7 +210,7 @@ class KMeansModel:
         labels = row_state[0] if row_state else np.empty(len(block.X), np.int32)
         if not row_state:
             self.label(prepared, block, labels)
-        weights = block.weights if len(block.weights) else np.ones(len(labels))
+        weights = block.every_weight()
         errors = self.errors(prepared, block, labels) * (can_spare[labels] & (weights > 0))
         picks = _farthest_distinct(errors, count)
         return errors[picks], dense(block.X[picks]), weights[picks], labels[picks]

@@ -10,7 +10,7 @@ import numpy as np
 from mixtura.arrays import Array
 from mixtura.kernels.table import WEIGHT, Space
 
-from .parameters import Gaussians, covariances_in, gaussians, variances_in
+from .parameters import Gaussians, covariances_in, gaussians, squares, variances_in
 
 
 def split(tables: Array, space: Space, donors: Array, targets: Array, normals: Array) -> None:
@@ -30,7 +30,7 @@ def split(tables: Array, space: Space, donors: Array, targets: Array, normals: A
     spread = (along * across).sum(axis=1, keepdims=True) if d else 1
     offsets[:, :d] = along = along * np.sqrt(2 / math.pi / spread)
     offsets[:, levels] = lines[:, levels] * np.tanh(normals[:, d:]) * 0.7
-    covariances -= along[:, None] * (along[..., None] if space.rows > 1 else along[:, None])
+    covariances -= squares(along, space)
     tables[batch, donors], tables[batch, targets] = lines - offsets, lines + offsets
 
 
@@ -42,9 +42,7 @@ def merge(tables: Array, space: Space, keepers: Array, others: Array) -> None:
     share, change = (second[:, WEIGHT] / (weight + 1e-300))[:, None], second - first
     first += share * change
     gap = change[:, : space.d] * np.sqrt(share * (1 - share))
-    covariances_in(first, space)[:] += gap[:, None] * (
-        gap[..., None] if space.rows > 1 else gap[:, None]
-    )
+    covariances_in(first, space)[:] += squares(gap, space)
     first[:, WEIGHT] = weight
     tables[batch, keepers], tables[batch, others, WEIGHT] = first, 0
 
@@ -53,8 +51,11 @@ def merge_costs(mixture: Gaussians) -> Array:
     """(k, k) Roughly the log-likelihood that merging would lose; infinite on the diagonal."""
     means, factors, weights = mixture.means, mixture.factors, mixture.weights + 1e-300
     full, k, d = mixture.space.rows > 1, len(means), mixture.space.d
-    gaps = means - means[:, None]
-    distances = np.square(gaps @ factors.mT if full else gaps * factors).sum(axis=2)
+    whitened = (
+        (means - mean) @ W.T if full else (means - mean) * W
+        for mean, W in zip(means, factors, strict=True)
+    )
+    distances = np.array([np.einsum("ij,ij->i", gaps, gaps) for gaps in whitened])
     distances = np.minimum(distances, distances.T)
     # Components with one mean may still differ in their shapes, or in their categories.
     precisions = factors.mT @ factors if full else factors**2

@@ -36,6 +36,11 @@ def covariances_in(table: Array, space: Space) -> Array:
     )
 
 
+def squares(vectors: Array, space: Space) -> Array:
+    """(k, rows, d) The outer products of (k, d) vectors, or their diagonals."""
+    return vectors[:, None] * (vectors[..., None] if space.rows > 1 else vectors[:, None])
+
+
 def variances_in(table: Array, space: Space) -> Array:
     """A view of (..., d)."""
     return table[..., space.d : space.level_starts[0] : space.d + 1 if space.rows > 1 else 1]

@@ -19,7 +19,7 @@ from mixtura.kernels.table import WEIGHT
 
 from .base import State
 from .gaussian import GaussianModel, Prepared, Statistics
-from .parameters import Gaussians, covariances_in
+from .parameters import Gaussians, covariances_in, squares
 
 
 class Beliefs(NamedTuple):
@@ -117,7 +117,9 @@ class VariationalModel(GaussianModel):
         pulls = (prior.mean_precision / (prior.mean_precision + counts))[:, None]
         table[:, :d] -= pulls * offsets
         covariances, counts = covariances_in(table, self.space), counts[:, None, None]
-        scatters = self._pooled(counts * (covariances + self._squares(offsets * np.sqrt(pulls))))
+        scatters = self._pooled(
+            counts * (covariances + squares(offsets * np.sqrt(pulls), self.space))
+        )
         covariances[:] = (prior.covariance + scatters) / (prior.freedom + self._pooled(counts))
         return self.constrain(table)
 
@@ -148,7 +150,7 @@ class VariationalModel(GaussianModel):
     def _divergence(self, mixture: Gaussians) -> float:
         """Kullback and Leibler's, of a prepared posterior from the prior, up to a constant."""
         prior, beliefs = self.prior, self.beliefs(mixture)
-        scatters = prior.mean_precision * self._squares(mixture.means - prior.mean)
+        scatters = prior.mean_precision * squares(mixture.means - prior.mean, self.space)
         misfit = self._trace(mixture, prior.covariance + scatters)
         misfit -= self.space.d * beliefs.freedom.sum()
         peaks = self.counts(mixture) @ mixture.constants
@@ -159,10 +161,6 @@ class VariationalModel(GaussianModel):
         factors = mixture.factors
         product = factors @ matrices if self.space.rows > 1 else factors * matrices
         return float(np.einsum("ijk,ijk", product, factors))
-
-    def _squares(self, vectors: Array) -> Array:
-        """(k, rows, d) Outer products, or their diagonals."""
-        return vectors[:, None] * (vectors[..., None] if self.space.rows > 1 else vectors[:, None])
 
     def _pooled(self, values: Array) -> Array:
         """Tied components share their mean evidence, as in scikit-learn."""

@@ -50,9 +50,14 @@ def safe_dtype(source: Source, peak: float) -> np.dtype[Any]:
             f"{'overflow' if peak > high else 'underflow'}. "
             f"Rescale the data to between {low:g} and {high:g}."
         )
+    weight = source.total_weight / source.shape[0]
+    if not 1e-100 < weight < 1e100 or peak**2 * weight > 1e6 * high**2:
+        raise ValueError(
+            f"The mean sample_weight, {weight:.3g}, is too extreme. Rescale the weights."
+        )
     low, high = SAFE_RANGE["float32"]
-    ordinary_weights = 1e-8 < source.total_weight / source.shape[0] < 1e8
-    return source.dtype if ordinary_weights and low <= (peak or 1) <= high else np.dtype(np.float64)
+    ordinary = 1e-8 < weight < 1e8 and low <= (peak or 1) <= high / max(weight, 1) ** 0.5
+    return source.dtype if ordinary else np.dtype(np.float64)
 
 
 def as_float64(source: MemorySource) -> MemorySource:
@@ -91,6 +96,11 @@ def check_some_weight(any_positive: object) -> None:
 
 
 def _sparse_rows(matrix: Any) -> SparseRows:
+    indices, d = matrix.indices[: matrix.indptr[-1]], matrix.shape[1]
+    if (np.diff(matrix.indptr) < 0).any() or (
+        len(indices) and not 0 <= indices.min() <= indices.max() < d
+    ):
+        raise ValueError(f"The sparse matrix is damaged: its indices do not all fit {d} columns.")
     if not matrix.has_canonical_format:
         matrix = matrix.copy()
         matrix.sum_duplicates()
