@@ -89,7 +89,9 @@ def select_mixture(
         trial, space = grid.best[k, structures[name]], grid.models[structures[name]].space
         soft, hard = trial.objective * evidence, trial.classification * evidence / total
         criteria = Criteria.of(soft, hard, n_parameters(structures[name], space, k), evidence)
-        status = "ok" if trial.sound else "degenerate"
+        # BIC assumes many values for each parameter. With two or fewer, any division would win.
+        supported = k == 1 or 2 * criteria.n_parameters <= evidence * source.shape[1]
+        status = "ok" if trial.sound and supported else "degenerate"
         return {"k": k, "covariance_type": name, **criteria._asdict(), "status": status}
 
     lines = [line(k, name) for k in ks for name in structures]

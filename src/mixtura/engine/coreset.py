@@ -37,7 +37,7 @@ def coreset(
 ) -> Sample:
     """About `size` rows, or all of them up to twice that. Distances are taken after `scales`."""
     n = source.shape[0]
-    if n <= 2 * size:
+    if source.n_weighted_rows <= 2 * size and n <= 8 * size:
         whole = source if isinstance(source, MemorySource) else None
         return Sample(whole or held(source, *source.take(np.arange(n))[:2]), None)
 

@@ -34,7 +34,10 @@ class Survey(NamedTuple):
     def model(self, source: Source, structure: Structure, hard: bool = False) -> GaussianModel:
         """For the rows that were surveyed, or for a sample of them."""
         floor = self.floor.isotropic() if structure.spherical else self.floor
-        rules = Rules(structure.letters, *floor[:3], self.ridge, float(source.total_weight))
+        collinear = bool(floor.dependent) and structure.full and structure.name != "VVV"
+        rules = Rules(
+            structure.letters, *floor[:3], self.ridge, float(source.total_weight), collinear
+        )
         space = space_of(structure, len(floor.firm), self.levels, self.noise_bounds)
         row_weight = weight_of_a_row(source)
         return GaussianModel(

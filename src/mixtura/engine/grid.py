@@ -52,6 +52,7 @@ class Grid:
             if k > 1:
                 self._wave(k, self._from_above)
             self._wave(k, self._as_it_is, polish=True)
+            self._wave(k, self._if_degenerate, polish=True)
             progress((done := done + k) / work)
 
     def _count(self, ordinary: float) -> int:
@@ -119,3 +120,9 @@ class Grid:
 
     def _as_it_is(self, k: int, model: GaussianModel, rng: np.random.Generator) -> list[Array]:
         return [self.best[k, model.structure].table]
+
+    def _if_degenerate(self, k: int, model: GaussianModel, rng: np.random.Generator) -> list[Array]:
+        """Splits lead to collapse more often than fresh starts do."""
+        hopeless = self.arena.source.shape[0] < 3 * k * model.least_rows
+        count = 0 if self.best[k, model.structure].sound or hopeless else self._count(2)
+        return [self.arena.start(model, k, rng, care=0) for _ in range(count)]

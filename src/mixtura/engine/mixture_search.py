@@ -43,7 +43,8 @@ def search_mixture(
     rng: np.random.Generator,
 ) -> Array:
     """The table of a good start for `model`, which does not depend on the columns' units."""
-    n, space = source.shape[0], model.space
+    n, space = source.n_weighted_rows, model.space
+    effort *= n >= k * model.least_rows  # or no fit can be sound
     size = max(sample_size(model, k), min(n // 60, 16_000))
     contest = _Contest(Arena(source, survey, size, k, rng), model, k)
     first = contest.arena.start(contest.model, k, rng, care=2 if effort else 1)

@@ -35,6 +35,7 @@ class Rules(NamedTuple):
     firm: Array  # (d,) whether the data explain why a component rests on this column's floor
     ridge: float  # added to every variance
     total_weight: float  # 0 leaves a table as it is
+    collinear: bool = False  # whether all the rows lie in a plane, so that every determinant is 0
 
 
 @kernel
@@ -101,6 +102,23 @@ def _lift(covariance: Array, least: Array, firm: Array, lower: Array, vectors: A
     return collapsed
 
 
+@stage
+def _hold_up(
+    table: Array, j: int, space: Space, rules: Rules, least: Array, lower: Array, scratch: Array
+) -> bool:
+    """Raise a covariance to its floor, which goes in `least`. Say whether it had collapsed."""
+    covariance, collapsed = covariance_of(table, j, space), False
+    for a in range(space.d):
+        rounding = (rules.relative / 10 * table[j, a]) ** 2  # of the mean
+        least[a] = max(rules.floor[a], rules.relative * variance_of(table, j, a, space), rounding)
+        if space.rows == 1 and not covariance[0, a] > least[a]:
+            covariance[0, a] = least[a]
+            collapsed |= not rules.firm[a]
+    if space.rows == 1 or cholesky(covariance, -1.0, least, lower):
+        return collapsed
+    return _lift(covariance, least, rules.firm, lower, scratch)
+
+
 @kernel
 def settle(
     table: Array,
@@ -120,27 +138,20 @@ def settle(
     least, lower, left = zeros(table, d), zeros(table, (space.rows, d)), 1.0
     if constrained:
         _normalize(table, space, rules.total_weight)
+        for j in range(k * rules.collinear):  # or rounding errors would decide the volumes
+            _hold_up(table, j, space, rules, least, lower, factors[j])
         impose(table, space, rules.letters, rules.floor, axes)
     for j in range(k):
         covariance, factor = covariance_of(table, j, space), factors[j]
-        constant, collapsed[j] = math.log(table[j, WEIGHT] + 1e-300), False
-        for a in range(len(rules.floor)):
-            least[a] = max(rules.floor[a], rules.relative * variance_of(table, j, a, space))
-            least[a] = max(
-                least[a], (rules.relative / 10 * table[j, a]) ** 2
-            )  # the mean's rounding
+        constant = math.log(table[j, WEIGHT] + 1e-300)
+        collapsed[j] = constrained and _hold_up(table, j, space, rules, least, lower, factor)
         if space.rows == 1:
             for a in range(d):
-                if constrained and not covariance[0, a] > least[a]:
-                    covariance[0, a] = least[a]
-                    collapsed[j] |= not rules.firm[a]
                 factor[0, a] = 1 / math.sqrt(covariance[0, a])
-        else:
-            if constrained and not cholesky(covariance, -1.0, least, lower):
-                collapsed[j] = _lift(covariance, least, rules.firm, lower, factor)
-            if not cholesky_surely(covariance, 0.0, least, lower):
-                return j
+        elif cholesky_surely(covariance, 0.0, least, lower):
             invert_triangle(lower, factor)
+        else:
+            return j
         product = 1.0
         for a in range(d):
             product *= factor[a if space.rows > 1 else 0, a]

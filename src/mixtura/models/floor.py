@@ -51,9 +51,17 @@ def find_floor(sample: Array, extremes: Array, ridge: float | None, full: bool) 
     step = gaps[np.arange(d), counts // 4]
     on_grid = (abs(gaps - step[:, None]) < 0.01 * step[:, None]).sum(axis=1)
     rounded = on_grid >= np.maximum(counts / 5, 3)
-    overall = np.zeros(d)  # a single component must stay free to have its column's variance
-    overall[rounded] = np.nanvar(ordered[rounded], axis=1)
-    variances = np.where(rounded, np.minimum(step**2 / 3, overall / 2), gaps[:, 0] ** 2 * 1e-6)
+    few = counts <= min(3, n // 3)  # a flag, say: any small set of values is a grid of a kind
+    step = np.where(rounded, step, gaps[:, 0])
+    # Half of the column's variance caps the floor, so that a single component is left its own.
+    # Never below h²/8, though, or setting a rare flag's rows apart would pay better than any group.
+    coarse, overall = rounded | (few & ~few.all()), np.zeros(d)
+    overall[coarse] = np.nanvar(ordered[coarse], axis=1)
+    variances = np.where(coarse, (overall / 2).clip(step**2 / 8, step**2 / 3), step**2 * 1e-6)
+    # A group may share one value of a fine column, as those who spent nothing do.
+    many = max(10, n // 30)
+    repeats = (ordered[:, many:] == ordered[:, :-many]).any(axis=1) & (counts >= 10)
+    variances = np.where(repeats & ~coarse, gaps[np.arange(d), counts // 4] ** 2, variances)
 
     # A thin direction that all the rows share gets one floor, and so favours no component.
     bulk = _bulk(sample, ordered) if full else sample[:0]
@@ -61,9 +69,9 @@ def find_floor(sample: Array, extremes: Array, ridge: float | None, full: bool) 
     variances[dependent] = np.maximum(variances, 1e-6 * spread)[dependent]
     if ridge == 0:
         variances = np.where(dependent, variances, gaps[:, 0] ** 2 * 1e-12)
-        rounded[:] = False
+        rounded[:] = repeats[:] = False
     variances[constant] = 1e-6 if constant.all() else variances[~constant].min()
-    firm = rounded | dependent | (counts <= min(3, n // 3))
+    firm = rounded | dependent | repeats | few
     lowest = 1e-32 if single else 1e-290
     named = np.flatnonzero(dependent).tolist() if len(bulk) > d + 1 else []
     return Floor(np.maximum(variances, lowest), relative, firm, tuple(named))
