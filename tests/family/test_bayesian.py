@@ -106,3 +106,34 @@ def test_the_default_empties_the_needless_components_in_any_units(prior, size, d
 def test_a_bad_prior_is_named(options):
     with pytest.raises(ValueError, match=next(iter(options))):
         BayesianGaussianMixture(2, **options).fit(overlapping())
+
+
+SEPARATED = {
+    "wide": (np.random.default_rng(0).normal(size=(3, 20)) * 2, 100),
+    "grid": ([[10 * i, 10 * j] for i in range(4) for j in range(4)], 50),
+    "line": (10 * np.arange(8)[:, None], 40),
+    "far pairs": ([[-1e5, 0], [-1e5, 10], [1e5, 0], [1e5, 10]], 400),
+}
+
+
+def assert_same_groups(labels, groups):
+    assert len(set(zip(labels, groups, strict=True))) == len(set(labels)) == len(set(groups))
+
+
+@every_type
+@pytest.mark.parametrize("spare", [0, 5])
+@pytest.mark.parametrize("case", SEPARATED)
+def test_the_default_keeps_separated_groups_apart_and_whole(case, spare, kind):
+    X, groups = blobs(*SEPARATED[case])
+    model = BayesianGaussianMixture(groups.max() + 1 + spare, covariance_type=kind, random_state=0)
+    assert_same_groups(model.fit_predict(X), groups)
+    means = model.means_
+    assert_allclose(model.set_params(warm_start=True).fit(X).means_, means, atol=1e-3)
+
+
+@every_type
+@pytest.mark.parametrize("k", [4, 10])
+def test_a_wild_row_does_not_set_the_prior(kind, k):
+    X, groups = blobs([[0, 0], [10, 0], [0, 10]], [300, 200, 100])
+    model = BayesianGaussianMixture(k, covariance_type=kind, random_state=0)
+    assert_same_groups(model.fit_predict(np.r_[X, [[1e12, 1e12]]]), [*groups, 3])

@@ -6,11 +6,12 @@ from typing import Any
 
 import numpy as np
 
+from mixtura.arrays import Array
 from mixtura.kernels.table import WEIGHT
 from mixtura.models.base import State, recast
 from mixtura.models.gaussian import GaussianModel
 from mixtura.models.moves import merge, merge_costs
-from mixtura.models.parameters import Gaussians, covariances_in
+from mixtura.models.parameters import Gaussians, covariances_in, gaussians, table_of
 from mixtura.models.variational import Prior, VariationalModel
 from mixtura.sources.base import Source
 
@@ -25,8 +26,15 @@ from .stopping import SmallGain
 #: The iterations before the first merge, and those in which a merge must prove itself.
 SETTLING, TRIAL = 20, 8
 
+#: Components overlap if a mean is within this many of the other's standard deviations. Adjacent
+#: slices of one group are at most √12 apart.
+OVERLAP = 4.5
 
-def default_prior(plan: MixturePlan, source: Source) -> Prior:
+#: A component this many times as wide as the median row's holds strays, not a group.
+STRAYS = 10
+
+
+def overall_prior(plan: MixturePlan, source: Source) -> Prior:
     """scikit-learn's: centred on the mean and the covariance of all the rows."""
     model, (n, d) = plan.survey(source).model(source, plan.structure), source.shape
     model = replace(model, rules=model.rules._replace(ridge=0.0))
@@ -46,6 +54,24 @@ class VariationalPlan(MixturePlan):
     """
 
     prior: Prior
+    found_table: Array | None = None  # the start, if it has been searched for already
+
+    def scaled_to_groups(self, source: Source, rng: np.random.Generator) -> "VariationalPlan":
+        """With a prior that expects components as wide, and as far apart, as those of a start.
+
+        The covariance of all the rows includes the distances between the groups, and a mean
+        precision of 1 adds each group's distance from the middle to its width.
+        """
+        found, prior = self.survey(source), self.prior
+        plain = super().model(source, found)
+        start = super()._start(plain, source, found, self.search, rng)
+        within = _typical_covariance(start)
+        typical = gaussians(table_of(np.ones(1), prior.mean[None], within[None]), start.space)
+        farthest = _squared_distances(typical, start.means).max() / start.space.d
+        prior = prior._replace(
+            covariance=prior.freedom * within, mean_precision=1 / max(float(farthest), 1)
+        )
+        return replace(self, prior=prior, found_table=start.table if self.n_init == 1 else None)
 
     def model(self, source: Source, found: Survey) -> VariationalModel:
         return recast(super().model(source, found), VariationalModel, prior=self.prior)
@@ -58,6 +84,8 @@ class VariationalPlan(MixturePlan):
             return super()._start(plain, source, found, effort, rng)
         if self.given.labels is not None:
             table = partition_table(plain, source, self.given.labels, self.k)
+        elif self.found_table is not None:
+            table = self.found_table.copy()
         else:
             table = super()._start(plain, source, found, effort, rng).table
         if self.explicit:
@@ -87,13 +115,31 @@ class VariationalPlan(MixturePlan):
         return super()._finish(steps, note)._replace(objectives=bounds)
 
 
+def _typical_covariance(mixture: Gaussians) -> Array:
+    widths, weights = np.log(mixture.variances).mean(axis=1) / 2, mixture.weights
+    order = np.argsort(widths)
+    median = widths[order[np.searchsorted(np.cumsum(weights[order]), weights.sum() / 2)]]
+    kept = weights * (widths <= median + np.log(STRAYS))
+    return np.asarray(np.average(mixture.covariances, axis=0, weights=kept))
+
+
+def _squared_distances(mixture: Gaussians, points: Array) -> Array:
+    """(k, points) Mahalanobis's, from each component."""
+    full = mixture.space.rows > 1
+    whitened = (
+        (points - mean) @ factor.T if full else (points - mean) * factor
+        for mean, factor in zip(mixture.means, mixture.factors, strict=True)
+    )
+    return np.array([np.square(gaps).sum(axis=1) for gaps in whitened])
+
+
 def _largest_first(model: VariationalModel, table: Any) -> Gaussians:
     """The posterior in the order that a Dirichlet process expects."""
     return model.posterior(table[np.argsort(-table[:, WEIGHT], kind="stable")])
 
 
 def _pruned(model: VariationalModel, source: Source, start: Gaussians, effort: float) -> Gaussians:
-    """Merge pairs of components for as long as that raises the bound.
+    """Merge overlapping components for as long as that raises the bound.
 
     Variational EM drains a needless component by a few rows an iteration, so on large data it
     would take thousands. The trials are on all the rows, since the evidence grows with them.
@@ -123,8 +169,16 @@ def _pruned(model: VariationalModel, source: Source, start: Gaussians, effort: f
 
 
 def _cheapest_pairs(model: GaussianModel, mixture: Gaussians) -> list[tuple[int, int]]:
-    """Of the components that have rows."""
-    live = np.flatnonzero(model.counts(mixture) > 0.5)
+    """Of the components that have rows and overlap.
+
+    With many columns the bound would give up a clear gap to save one covariance.
+    """
+    counts = model.counts(mixture)
+    live = np.flatnonzero(counts > 0.5)
     pairs = live[np.array(np.triu_indices(len(live), 1))]
+    distances = _squared_distances(mixture, mixture.means)
+    # The mean of n rows strays by d / n in square, and further when a search has picked them.
+    chance = 3 * mixture.space.d * (1 / counts[pairs]).sum(axis=0)
+    pairs = pairs[:, np.minimum(distances, distances.T)[pairs[0], pairs[1]] < OVERLAP**2 + chance]
     order = np.argsort(merge_costs(mixture)[pairs[0], pairs[1]], kind="stable")
     return [(first, second) for first, second in pairs.T[order].tolist()]

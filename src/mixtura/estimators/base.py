@@ -11,6 +11,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import validate_data
 
+from mixtura.arrays import Array
 from mixtura.engine.loop import Observer
 from mixtura.engine.step import Step
 from mixtura.sources.base import Source
@@ -29,12 +30,14 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
     ) -> Source:
         if self.n_jobs is not None:
             self._number("n_jobs", -(2**31), whole=True)
+        X, sample_weight = unmasked(X), unmasked(sample_weight)
         if self._is_as_last_time(X):  # validating it would take most of a call on a few rows
             return checked_source(X, sample_weight, self.n_jobs, beside=beside)
         if large := large_source(X, sample_weight, thread_count(self.n_jobs), reused=reset):
             source, columns = large
             validate_data(self, stand_in(source, columns), reset=reset, skip_check_array=True)
             return source.checked(columns, beside)
+        _check_columns(X)
         sparse = "csr" if self.__sklearn_tags__().input_tags.sparse else False
         X = validate_data(
             self,
@@ -63,6 +66,15 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
         return checked_number(
             value, f"{name!r} parameter of {type(self).__name__}", least, whole, auto
         )
+
+    def _flag(self, name: str) -> bool:
+        value = getattr(self, name)
+        if not isinstance(value, numbers.Integral | np.bool_) or value not in (0, 1):
+            raise ValueError(
+                f"The {name!r} parameter of {type(self).__name__} must be True or False. "
+                f"Got {value!r}."
+            )
+        return bool(value)
 
     def _choice(self, name: str, options: Collection[str]) -> str:
         value = getattr(self, name)
@@ -104,6 +116,34 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = True
         return tags
+
+
+def unmasked(values: Any) -> Any:
+    """A masked array as a plain one, with NaN in its masked cells."""
+    if not isinstance(values, np.ma.MaskedArray):
+        return values
+    return np.where(values.mask, np.nan, values.data) if values.mask.any() else values.data
+
+
+def _check_columns(X: Any) -> None:
+    """Name a data frame's first column that is not numbers. Dates would pass as counts of ticks."""
+    if not (hasattr(X, "columns") and hasattr(X, "dtypes")):
+        return
+    for name, dtype in zip(X.columns, X.dtypes, strict=True):
+        numeric = dtype.kind in "biufc" if hasattr(dtype, "kind") else dtype.is_numeric()
+        if not numeric and not _holds_numbers(np.asarray(X[name])):
+            raise ValueError(
+                f"Column {name!r} holds {dtype} values, not numbers. Drop it or convert it, or use "
+                "mixtura.cluster, which prepares a table's columns."
+            )
+
+
+def _holds_numbers(values: Array) -> bool:
+    try:
+        values.astype(np.float64)
+    except (TypeError, ValueError):
+        return False
+    return values.dtype.kind not in "mM"
 
 
 def checked_number(value: Any, name: str, least: float, whole: bool, auto: bool = False) -> Any:

@@ -1,6 +1,7 @@
 """`BayesianGaussianMixture`."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any, Literal, Self
 
 import numpy as np
@@ -9,16 +10,23 @@ from sklearn.base import clone
 from mixtura.engine.mixture import Given, MixturePlan
 from mixtura.engine.step import Step
 from mixtura.engine.stopping import Tolerance
-from mixtura.engine.variational import VariationalPlan, default_prior
+from mixtura.engine.variational import VariationalPlan, overall_prior
 from mixtura.models.parameters import Gaussians
 from mixtura.models.variational import Beliefs, Prior
 from mixtura.sources.base import Source
 
 from .base import generator
+from .distinct import warn_of_few_rows
 from .given import checked_matrices, checked_start, shaped
 from .mixture_base import Mixture
 
 PRIOR_TYPES = ("dirichlet_process", "dirichlet_distribution")
+GAUSSIAN_PRIORS = (
+    "mean_prior",
+    "mean_precision_prior",
+    "degrees_of_freedom_prior",
+    "covariance_prior",
+)
 
 
 class BayesianGaussianMixture(Mixture):
@@ -26,6 +34,10 @@ class BayesianGaussianMixture(Mixture):
 
     Give it more components than the data needs: the others end with almost no weight. NaN is a
     missing value.
+
+    By default the covariance prior and the mean precision are scaled to the groups of the start.
+    They are scikit-learn's, as below, with a numeric `tol`, a named `init_params`, `init_labels`,
+    or any prior other than the weights'.
 
     Parameters
     ----------
@@ -37,8 +49,8 @@ class BayesianGaussianMixture(Mixture):
     reg_covar, max_iter, n_init, init_params
         As for `GaussianMixture`.
     search : float, default=1
-        The effort spent on the start, and on merging components while that raises the bound. It
-        applies to `init_params="auto"`; 0 turns it off.
+        The effort spent on the start, and on merging overlapping components while that raises the
+        bound. It applies to `init_params="auto"`; 0 turns it off.
     weight_concentration_prior_type : {"dirichlet_process", "dirichlet_distribution"}
     weight_concentration_prior : float or None
         Larger values spread the weight over more components. None is 1 / n_components.
@@ -130,11 +142,12 @@ class BayesianGaussianMixture(Mixture):
         A weight counts as that many rows against the prior; weights that average less than 1 are
         scaled up to do so. `init_labels` starts with an M-step from that partition.
         """
-        resume = self.warm_start and hasattr(self, "means_") and init_labels is None
+        resume = self._flag("warm_start") and hasattr(self, "means_") and init_labels is None
         source, plan = self._begin(X, sample_weight, init_labels, resume)
         fit = self._run(source, plan)
         self._record(fit)
         self._describe(plan.prior, plan.model(source, fit.survey).beliefs(fit.mixture))
+        warn_of_few_rows(source, plan.k, "n_components")
         self._warn_unless(self.converged_, plan.max_iter)
         return self
 
@@ -146,7 +159,7 @@ class BayesianGaussianMixture(Mixture):
         A step's objective is the lower bound over the number of rows. The estimator itself stays
         as it is.
         """
-        source, plan = clone(self)._begin(X, sample_weight, init_labels, False)
+        source, plan = clone(self).set_params(search=0)._begin(X, sample_weight, init_labels, False)
         steps: Iterator[Step] = plan.steps(source, generator(self.random_state))
         return steps
 
@@ -164,8 +177,16 @@ class BayesianGaussianMixture(Mixture):
             k = self.n_components
             given = checked_start(None, None, None, labels, self._structure, k, *source.shape)
         settings = self._settings(given)
-        prior = self._prior(default_prior(MixturePlan(**settings), source))
-        return source, VariationalPlan(**settings, prior=prior)
+        prior = self._prior(overall_prior(MixturePlan(**settings), source))
+        plan = VariationalPlan(**settings, prior=prior)
+        has_prior = any(getattr(self, name) is not None for name in GAUSSIAN_PRIORS)
+        if has_prior or labels is not None or plan.tol != "auto" or plan.init != "auto":
+            return source, plan
+        if not resume:
+            return source, plan.scaled_to_groups(source, generator(self.random_state))
+        covariance = plan.structure.expanded(np.asarray(self.covariance_prior_), 1, len(prior.mean))
+        prior = prior._replace(covariance=covariance[0], mean_precision=self.mean_precision_prior_)
+        return source, replace(plan, prior=prior)
 
     def _prior(self, default: Prior) -> Prior:
         structure, d = self._structure, len(default.mean)

@@ -5,6 +5,7 @@ import importlib
 from collections.abc import Iterator
 from typing import Any, ClassVar, Self
 
+import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
 from .base import Estimator
@@ -31,7 +32,7 @@ class Convertible(Estimator):
     def to_sklearn(self) -> Any:
         """A fitted copy as scikit-learn's estimator of the same name, which predicts the same.
 
-        A parameter that is "auto" here takes scikit-learn's default.
+        A parameter that is "auto" here takes scikit-learn's default, and a Generator gives a seed.
         """
         check_is_fitted(self)
         theirs = self._twin_class()()
@@ -39,6 +40,8 @@ class Convertible(Estimator):
             value = getattr(self, name)
             if not (isinstance(value, str) and value == "auto"):
                 setattr(theirs, name, copy.deepcopy(value))
+        if isinstance(theirs.random_state, np.random.Generator):
+            theirs.random_state = int(theirs.random_state.integers(2**31))
         vars(theirs).update(_learned(self), **dict(self._for_scikit_learn()))
         return theirs
 

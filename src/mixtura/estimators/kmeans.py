@@ -22,7 +22,7 @@ from mixtura.engine.stopping import Tolerance
 from mixtura.sources.base import Source
 from mixtura.sources.checks import checked_source
 
-from .base import checked_number, generator
+from .base import checked_number, generator, unmasked
 from .centroids import Centroids
 
 
@@ -211,6 +211,7 @@ def kmeans_plusplus(
     On large data the centres are chosen within a weighted sample that keeps rare groups.
     `x_squared_norms` is accepted for scikit-learn's sake and is not used.
     """
+    X, sample_weight = unmasked(X), unmasked(sample_weight)
     X = check_array(X, accept_sparse="csr", dtype=[np.float64, np.float32], ensure_all_finite=False)
     source, rng = checked_source(X, sample_weight, n_jobs), generator(random_state)
     check_cluster_count(source, checked_number(n_clusters, "n_clusters", 1, True), "n_clusters")
