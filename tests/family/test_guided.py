@@ -110,3 +110,34 @@ def test_what_cannot_be_fixed_is_refused(options, message):
     start = {"weights_init": [0.5, 0.5], "precisions_init": np.eye(3), "covariance_type": "tied"}
     with pytest.raises(ValueError, match=message):
         GaussianMixture(2, **start, **options).fit(overlapping())
+
+
+@pytest.mark.parametrize("order", [[0, 1, 2], [2, 1, 0], [1, 2, 0]])
+def test_found_groups_go_to_the_fixed_weights_or_covariances_that_suit_them(order):
+    centres, sizes = np.array([[0, 0], [40, 0], [0, 40]]), np.array([300, 200, 100])[order]
+    X, groups = blobs(centres, sizes)
+    model = GaussianMixture(3, weights_init=sizes / 600, fixed=["weights"], random_state=0)
+    assert_array_equal(model.fit_predict(X), groups)
+    widths = np.array([1.0, 0.3, 3.0])
+    X = centres[groups] + (X - centres[groups]) * widths[groups, None]
+    options = {"covariance_type": "spherical", "fixed": ["covariances"], "random_state": 0}
+    model = GaussianMixture(3, precisions_init=widths**-2, **options)
+    assert_array_equal(model.fit_predict(X), groups)
+
+
+@every_type
+def test_known_classes_of_counts_get_no_rounding_floor(kind):
+    groups = np.arange(3000) % 3
+    X = np.random.default_rng(0).poisson(np.array([[0.1, 5], [2, 0.1], [6, 3]])[groups]) * 1.0
+    fitted = GaussianMixture(3, covariance_type=kind).fit(X, known_labels=groups)
+    assert_parameters(fitted, naive.maximization(X, np.eye(3)[groups], kind))
+
+
+@pytest.mark.parametrize("names", [[0, 1, 2], [3.0, 5.0, 9.0]])
+def test_minus_one_in_a_starting_partition_is_the_noise(names):
+    X, groups = blobs([[0, 0], [12, 0], [0, 12]], 200)
+    rows, labels = np.r_[X, [[90, 90]]], np.r_[np.array(names)[groups], -1]
+    model = GaussianMixture(3, noise=True)
+    first = next(model.steps(rows, init_labels=labels))
+    assert_allclose(first.means, [X[groups == j].mean(axis=0) for j in range(3)], atol=1e-9)
+    assert_array_equal(model.fit_predict(rows, init_labels=labels), [*groups, -1])

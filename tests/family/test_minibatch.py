@@ -57,3 +57,11 @@ def test_the_last_step_is_the_fit():
     assert_array_equal(last.means, model.fit(X).cluster_centers_)
     assert_array_equal(last.labels, model.labels_)
     assert last.iteration - 1 == model.n_steps_ <= 24
+
+
+@every_form
+@pytest.mark.parametrize("seed", range(5))
+def test_an_empty_centre_goes_to_a_group_that_has_none(form, seed):
+    X, groups = blobs([[0, 0], [12, 0], [0, 12]], 200, seed)
+    model = MiniBatchKMeans(3, init=[[0, 0], [6, 6], [1e3, 1e3]], random_state=seed).fit(form(X))
+    assert model.inertia_ < 1.02 * sum(X[groups == j].var(axis=0).sum() * 200 for j in range(3))

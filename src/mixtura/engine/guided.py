@@ -10,14 +10,14 @@ from mixtura.kernels.table import WEIGHT
 from mixtura.models.base import recast
 from mixtura.models.gaussian import UNKNOWN, GaussianModel
 from mixtura.models.guided import GuidedModel, Held
-from mixtura.models.parameters import Gaussians, covariances_in, variances_in
+from mixtura.models.parameters import Gaussians, covariances_in, gaussians, table_of, variances_in
 from mixtura.sources.base import Source
 from mixtura.sources.memory import held as in_memory
 
 from .columns import Scales
 from .densities import Scorer, Survey
 from .loop import Outcome
-from .mixture import MixtureFit, MixturePlan
+from .mixture import Given, MixtureFit, MixturePlan
 from .mixture_starts import FIRST_NOISE, partition_table
 
 #: The labelled rows of each class by which it is matched to a component.
@@ -33,6 +33,12 @@ class GuidedPlan(MixturePlan):
     def explicit(self) -> bool:
         return True
 
+    def survey(self, source: Source) -> Survey:
+        """With every label known no optimum can be spurious, so rounding needs no floor."""
+        if self.ridge is None and len(self.known) and self.known.min() >= 0:
+            return replace(self, ridge=0.0).survey(source)
+        return super().survey(source)
+
     def model(self, source: Source, found: Survey) -> GuidedModel:
         return recast(super().model(source, found), GuidedModel, known=self.known, held=self.held)
 
@@ -41,17 +47,22 @@ class GuidedPlan(MixturePlan):
     ) -> Iterator[Gaussians]:
         """From the labelled rows; and from a fit that ignores them, since few can mislead."""
         unguided = recast(self, MixturePlan)
-        if not len(self.known) or self.given.means is not None or self.given.labels is not None:
+        placed = self.given.means is not None or self.given.labels is not None
+        if placed or (self.init == "first" and not len(self.known)):
             yield from unguided._starts(source, found, effort, rng)
             return
         model = unguided.model(source, found)
+        blind_starts = replace(unguided, given=Given())._starts(source, found, effort, rng)
+        if not len(self.known):
+            for blind in blind_starts:
+                yield self._with_given(model, blind.select(_assignment(self._affinities(blind))))
+            return
         table, present = self._from_labelled(model, source)
         if present.all():
             yield self._with_given(model, model.constrain(table.copy()))
             if not effort or self.known.min() >= 0:
                 return
-        unguided = replace(unguided, given=type(self.given)())
-        for blind in unguided._starts(source, found, effort, rng):
+        for blind in blind_starts:
             matched = blind.select(self._matching(source, blind))
             if not present.all():
                 mixed = np.where(present[:, None], table, matched.table)
@@ -73,18 +84,51 @@ class GuidedPlan(MixturePlan):
         return table, counts > 0
 
     def _matching(self, source: Source, mixture: Gaussians) -> Array:
-        """The component for each class. Those without labelled rows take the rest, by size."""
-        from scipy.optimize import linear_sum_assignment
-
-        votes = np.outer(-np.arange(self.k), mixture.weights) * (1e-9 / self.k)
+        """The component for each class. Those without labelled rows take the rest, by affinity."""
+        votes = self._affinities(mixture)
+        votes *= 1e-6 / (1 + abs(votes).max())
         classes = [np.flatnonzero(self.known == j) for j in range(self.k)]
         rows = np.concatenate([rows[:: 1 + len(rows) // MATCHING_ROWS] for rows in classes])
         rows.sort()
         shares = Scorer(in_memory(source, source.take(rows).X), mixture).responsibilities()
         np.add.at(votes, self.known[rows], shares[:, : self.k])
-        return np.asarray(linear_sum_assignment(votes, maximize=True)[1])
+        return _assignment(votes)
+
+    def _affinities(self, mixture: Gaussians) -> Array:
+        """(given, found) The log-likelihood of a found component's rows under the given parts.
+
+        For weights alone, the best assignment pairs them by rank. Ties go by falling size.
+        """
+        weights, _, covariances, *_ = self.given
+        each = np.zeros((self.k, self.k)) - 1e-6 * np.arange(self.k)[:, None]
+        if weights is not None:
+            each += np.log(weights + 1e-300)[:, None]
+        if covariances is not None:
+            given = gaussians(table_of(mixture.weights, mixture.means, covariances), mixture.space)
+            matrices = given.matrices()
+            traces = np.einsum("iab,jab->ij", np.linalg.inv(matrices), mixture.matrices())
+            each -= (traces + np.linalg.slogdet(matrices)[1][:, None]) / 2
+        return np.asarray(each * mixture.weights)
 
     def _result(self, found: Survey, outcome: Outcome) -> MixtureFit:
         fit, model = super()._result(found, outcome), outcome.run.model
         assert isinstance(model, GuidedModel)
         return fit._replace(labels=model.overrule(fit.labels))
+
+
+def start_with_noise(plan: MixturePlan, source: Source, labels: Array) -> Given:
+    """The M-step from labels in which -1 is the noise, for the parts that are not given."""
+    model = plan.model(source, plan.survey(source))
+    table = partition_table(model, source, np.where(labels < 0, plan.k, labels), plan.k + 1)[:-1]
+    start = model.constrain(table)
+    start = model.mend(start, 0) or start
+    pairs = zip(plan.given[:3], (start.weights, start.means, start.covariances), strict=True)
+    weights, means, covariances = (own if given is None else given for given, own in pairs)
+    return Given(weights, means, covariances)
+
+
+def _assignment(gains: Array) -> Array:
+    """The column for each row, such that their gains add up to the most."""
+    from scipy.optimize import linear_sum_assignment
+
+    return np.asarray(linear_sum_assignment(gains, maximize=True)[1])

@@ -72,20 +72,20 @@ class KMeansPlan:
     def steps(self, source: Source, rng: np.random.Generator) -> Iterator[Step]:
         """One run from `init`, with no search."""
         source = self._rows(source)
-        return self._steps_from(source, self._start(source, rng))
+        return self.steps_from(source, self.start(source, rng))
 
     def fit(
         self, source: Source, rng: np.random.Generator, observer: Observer | None = None
     ) -> KMeansFit:
         source = self._rows(source)
-        begin = self._searched if self.search and self.k > 1 and not self.explicit else self._start
-        runs = (self._steps_from(source, begin(source, rng)) for _ in range(self._n_starts()))
+        begin = self.searched if self.search and self.k > 1 and not self.explicit else self.start
+        runs = (self.steps_from(source, begin(source, rng)) for _ in range(self._n_starts()))
         outcomes = (finish(steps, observer) for steps in runs)
         return self._result(min(outcomes, key=lambda outcome: outcome.state.objective))
 
     def fit_from(self, source: Source, means: Array, observer: Observer | None = None) -> KMeansFit:
         """The final run, from the centres of a search."""
-        steps = self._steps_from(self._rows(source), as_centres(means))
+        steps = self.steps_from(self._rows(source), as_centres(means))
         return self._result(finish(steps, observer))
 
     def model(self, source: Source) -> KMeansModel:
@@ -109,7 +109,7 @@ class KMeansPlan:
             return 1 if self.search or self.init == "k-means++" else 10
         return self.n_init
 
-    def _start(self, source: Source, rng: np.random.Generator) -> Centres:
+    def start(self, source: Source, rng: np.random.Generator) -> Centres:
         if isinstance(self.init, str):
             return as_centres(STARTS[self.init](source, self.k, rng))
         start = as_centres(self.init(rng) if callable(self.init) else self.init)
@@ -122,21 +122,21 @@ class KMeansPlan:
             raise ValueError("The initial centers contain NaN or infinity.")
         return start
 
-    def _searched(self, source: Source, rng: np.random.Generator) -> Centres:
+    def searched(self, source: Source, rng: np.random.Generator) -> Centres:
         n, k = source.shape[0], self.k
         sample = coreset(source, max(4096, 150 * k, min(n // 16, 2**16)), k, rng).source
         if self.init == "k-means++":
             few = seeding_sample(sample, k, rng).source
             start = as_centres(plus_plus_centres(few, k, rng))
         else:
-            start = self._start(source, rng)
+            start = self.start(source, rng)
         if source.shape[1] == 1 and source.stored_per_row is None and self.metric != "cosine":
             rows = source if isinstance(source, MemorySource) else sample
             exact = best_centres(rows.whole, k)
             return start if exact is None else Centres(exact)
         return breathe(self.model(sample), sample, start, self.search * (PASSES + k), rng)
 
-    def _steps_from(self, source: Source, start: Centres) -> Iterator[Step]:
+    def steps_from(self, source: Source, start: Centres) -> Iterator[Step]:
         run = Run(self.model(source), source, self.k)
         return iterate(run, start, centres_rule(self.tol, source), self.max_iter)
 

@@ -64,28 +64,28 @@ class LimitedPlan(KMeansPlan):
         n = source.n_weighted_rows
         return self.size_min, n if self.size_max is None else min(self.size_max, n)
 
-    def _searched(self, source: Source, rng: np.random.Generator) -> Centres:
+    def searched(self, source: Source, rng: np.random.Generator) -> Centres:
         """The best centres without limits, or others that do better within them on a sample.
 
         Tight limits want centres where the rows are many, which is where random rows are.
         """
         n, size = source.shape[0], max(4096, ROWS_EACH * self.k)
         free = KMeansPlan(self.k, self.init, search=self.search, metric=self.metric)
-        best = free._searched(source, rng)
+        best = free.searched(source, rng)
         sample = source
         if n > 2 * size:
             sample = held(source, *source.take(rng.choice(n, size, replace=False))[:2])
         share, (least, most) = sample.n_weighted_rows / source.n_weighted_rows, self._limits(source)
         limits = {"size_min": math.floor(least * share), "size_max": math.ceil(most * share)}
         trial = replace(self, max_iter=50, tol="auto", **limits)  # type: ignore[arg-type]
-        first = finish(trial._steps_from(sample, best))
+        first = finish(trial.steps_from(sample, best))
         if not share or not first.state.prepared.closing.prices.any():  # the limits do not bind
             return best
         others = (
-            replace(free, init=("random", "k-means++")[i % 2])._start(sample, rng)
+            replace(free, init=("random", "k-means++")[i % 2]).start(sample, rng)
             for i in range(math.ceil(self.search * STARTS) - 1)
         )
-        states = [first.state, *(finish(trial._steps_from(sample, it)).state for it in others)]
+        states = [first.state, *(finish(trial.steps_from(sample, it)).state for it in others)]
         winner: Centres = min(states, key=lambda state: state.objective).successor
         return winner
 

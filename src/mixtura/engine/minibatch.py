@@ -18,7 +18,7 @@ from mixtura.models.kmeans import Centres, KMeansModel
 from mixtura.sources.base import Source
 from mixtura.sources.memory import MemorySource, held
 
-from .centres import as_centres, inertia, kmeans_model, one_pass
+from .centres import as_centres, centre_distances, inertia, kmeans_model, nearest_centres, one_pass
 from .columns import filled
 from .coreset import coreset
 from .kmeans import KMeansFit, KMeansPlan
@@ -48,7 +48,7 @@ class BatchPlan:
     def steps(self, source: Source, rng: np.random.Generator) -> Iterator[Step]:
         _check_in_memory(source)
         plain = replace(self, start=replace(self.start, search=0, n_init=1))
-        return plain._steps_from(source, plain.first(source, rng), rng)
+        return plain.steps_from(source, plain.first(source, rng), rng)
 
     def fit(
         self, source: Source, rng: np.random.Generator, observer: Observer | None = None
@@ -56,7 +56,7 @@ class BatchPlan:
         """The centres, an estimate of the inertia, and the number of batches."""
         _check_in_memory(source)
         start = self.first(source, rng)
-        outcome = finish(self._steps_from(source, start, rng), observer)
+        outcome = finish(self.steps_from(source, start, rng), observer)
         running = outcome.state.parameters
         if not self.start.explicit:
             order = by_falling_size(running.masses, running.means)
@@ -84,7 +84,7 @@ class BatchPlan:
         plan, k = self.start, self.start.k
         check_cluster_count(source, k, "n_clusters")
         if plan.explicit:
-            return Running(plan._start(source, rng).means, np.zeros(k))
+            return Running(plan.start(source, rng).means, np.zeros(k))
         size = self.init_size or max(3 * self.batch_size, 30 * k)
         sample = coreset(source, max(size, 3 * k), k, rng).source
         n_init = 3 if plan.n_init == "auto" and not plan.search else plan.n_init
@@ -107,24 +107,15 @@ class BatchPlan:
         kept = np.divide(running.masses, masses, out=np.zeros(k), where=masses > 0)
         means += (running.means - means) * kept[:, None]
         if waiting >= 10 * k or not masses.all():
-            self._reassign(batch, means, masses, rng)
+            if self.reassignment_ratio is None:
+                _reseed(model, batch, means, masses, running.masses)
+            else:
+                _reassign(batch, means, masses, self.reassignment_ratio, rng)
             waiting = 0
         successor = Running(means, masses, waiting)
         return state._replace(parameters=running, successor=successor, interim=math.nan)
 
-    def _reassign(
-        self, batch: MemorySource, means: Array, masses: Array, rng: np.random.Generator
-    ) -> None:
-        """Move the centres that have had little weight onto rows of the batch."""
-        ratio = self.reassignment_ratio
-        light = masses == 0 if ratio is None else masses < min(ratio, 1) * masses.max()
-        count = min(int(light.sum()), batch.n_weighted_rows // 2)
-        if count:
-            moved = np.argsort(masses)[:count]
-            means[moved] = dense(filled(batch, batch.take(random_indices(batch, count, rng)).X))
-            masses[moved] = masses[~light].min()
-
-    def _steps_from(
+    def steps_from(
         self, source: Source, start: Running, rng: np.random.Generator
     ) -> Iterator[Step]:
         assert isinstance(source, MemorySource)
@@ -153,6 +144,37 @@ class BatchPlan:
             return bool(np.vdot(shift, shift) <= limit)
 
         return stop
+
+
+def _reassign(
+    batch: MemorySource, means: Array, masses: Array, ratio: float, rng: np.random.Generator
+) -> None:
+    """Move the centres that have had little weight onto random rows, as scikit-learn does."""
+    light = masses < min(ratio, 1) * masses.max()
+    if count := min(int(light.sum()), batch.n_weighted_rows // 2):
+        moved = np.argsort(masses)[:count]
+        means[moved] = dense(filled(batch, batch.take(random_indices(batch, count, rng)).X))
+        masses[moved] = masses[~light].min()
+
+
+def _reseed(
+    model: KMeansModel, batch: MemorySource, means: Array, masses: Array, earlier: Array
+) -> None:
+    """Move each centre that has never had a row onto the row that is farthest from any centre.
+
+    The centre that had that row forgets this batch's weight, which would hold it between groups.
+    """
+    if not len(empty := np.flatnonzero(masses == 0)[: batch.n_weighted_rows // 2]):
+        return
+    rows, labels = batch.whole, nearest_centres(batch, means)
+    errors = model.errors(model.prepare(Centres(means)), rows, labels) * (rows.every_weight() > 0)
+    trace = 1e-9 * masses.max()
+    for j in empty:
+        if not errors[row := errors.argmax()] > 0:
+            return
+        means[j] = dense(filled(batch, batch.take(np.array([row])).X))[0]
+        masses[j], masses[labels[row]] = trace, earlier[labels[row]] + trace
+        errors = np.minimum(errors, centre_distances(batch, means[j, None])[:, 0] ** 2)
 
 
 def _check_in_memory(source: Source) -> None:

@@ -17,7 +17,7 @@ from mixtura.models.parameters import Gaussians, covariances_in, squares, varian
 from mixtura.sources.base import Source
 from mixtura.sources.memory import MemorySource
 
-from .densities import Scorer, Survey
+from .densities import Scorer, Survey, survey, weight_of_a_row
 from .mixture import MixtureFit, MixturePlan
 from .mixture_search import sample_size
 
@@ -36,6 +36,16 @@ class Stream(NamedTuple):
     n_rows: int
     opening: tuple[Block, ...] = ()  # all the rows so far, while they are too few to settle on
     n_fitted: int = 0  # of those, the ones that the last fresh fit had
+
+
+def presumed_stream(
+    plan: MixturePlan, batch: Source, draws: Array, noise_bounds: Array | None
+) -> Stream:
+    """For a mixture whose rows are unknown: `draws` from it stand in, as many as a search needs."""
+    sample = MemorySource(draws.astype(batch.dtype), None, batch.n_threads)
+    found = survey(sample, plan.ridge, plan.structure.full)._replace(noise_bounds=noise_bounds)
+    n_rows = sample_size(plan.model(sample, found), plan.k)
+    return Stream(found, n_rows * weight_of_a_row(batch), n_rows)
 
 
 def learn(

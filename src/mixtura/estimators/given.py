@@ -21,6 +21,7 @@ def checked_start(
     k: int,
     n: int,
     d: int,
+    noise: bool = False,
 ) -> Given:
     if weights is not None:
         weights = shaped("weights_init", weights, (k,))
@@ -32,7 +33,7 @@ def checked_start(
         weights,
         None if means is None else shaped("means_init", means, (k, d)),
         None if precisions is None else _covariances(precisions, structure, k, d),
-        None if labels is None else _components(labels, k, n),
+        None if labels is None else _components(labels, k, n, noise),
     )
 
 
@@ -64,6 +65,8 @@ def checked_matrices(name: str, matrices: Array) -> Array:
 def checked_known(values: Any, k: int, n: int) -> Array:
     """Each row's component or -1; empty if none is known."""
     labels = np.asarray(values)
+    if np.ma.is_masked(values):
+        labels = np.where(values.mask, np.int8(-1), labels)
     if labels.shape != (n,):
         raise ValueError(f"known_labels has shape {labels.shape}, but there are {n} rows.")
     valid = np.isin(labels, range(-1, k)) if labels.dtype.kind in "iuf" else np.zeros(n, bool)
@@ -117,10 +120,16 @@ def _covariances(values: Any, structure: Structure, k: int, d: int) -> Array:
     return covariances
 
 
-def _components(values: Any, k: int, n: int) -> Array:
+def _components(values: Any, k: int, n: int, noise: bool) -> Array:
     labels = np.asarray(values)
     if labels.shape != (n,):
         raise ValueError(f"init_labels has shape {labels.shape}, but there are {n} rows.")
+    if np.ma.is_masked(values):
+        raise ValueError("init_labels has masked values. Label every row, or use known_labels.")
+    if noise and labels.dtype.kind in "if" and 0 < (kept := labels != -1).sum() < n:
+        codes = np.full(n, -1)
+        codes[kept] = _components(labels[kept], k, int(kept.sum()), False)
+        return codes
     if labels.dtype.kind in "iu" and 0 <= labels.min() <= labels.max() < k:
         return labels
     classes, codes = np.unique(labels, return_inverse=True)

@@ -16,6 +16,7 @@ from mixtura.sources.memory import MemorySource
 
 from .base import generator
 from .centroids import Centroids
+from .distinct import warn_of_few_rows
 
 
 class MiniBatchKMeans(Centroids):
@@ -38,7 +39,8 @@ class MiniBatchKMeans(Centroids):
         The rows of the sample, roughly. None is 3 batches, or 30 rows a cluster if that is more.
     reassignment_ratio : float or "auto", default="auto"
         A centre with less than this share of the heaviest one's weight moves to a random row.
-        "auto" moves only one that has never had a row, so small groups keep theirs.
+        "auto" moves only one that has never had a row, so small groups keep theirs, and moves
+        it to the row that is farthest from any centre.
     search : float, default=1
         The effort of `KMeans`'s search, on the sample. 0 turns it off.
     verbose, random_state, n_jobs
@@ -104,6 +106,7 @@ class MiniBatchKMeans(Centroids):
         self._rng, n = generator(self.random_state), source.shape[0]
         running, self.inertia_, self.n_steps_ = plan.fit(source, self._rng, self._observer())
         self.n_iter_ = math.ceil(self.n_steps_ * min(plan.batch_size, n) / n)
+        warn_of_few_rows(source, plan.start.k, "n_clusters")
         return self._adopt(source, plan, running, renumber=not plan.start.explicit)
 
     def partial_fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
@@ -145,6 +148,7 @@ class MiniBatchKMeans(Centroids):
         def optional(name: str, least: int) -> Any:
             return None if getattr(self, name) is None else self._number(name, least, whole=True)
 
+        self._flag("compute_labels")
         ratio = self._number("reassignment_ratio", 0, auto=True)
         return BatchPlan(
             KMeansPlan(**settings, tol=self._number("tol", 0)),

@@ -9,11 +9,12 @@ from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning
 
 from mixtura.engine.densities import Criteria
-from mixtura.engine.guided import GuidedPlan
+from mixtura.engine.guided import GuidedPlan, start_with_noise
 from mixtura.engine.mixture import Given, MixtureFit, MixturePlan
-from mixtura.engine.online import Stream, learn
+from mixtura.engine.online import Stream, learn, presumed_stream
 from mixtura.engine.step import Step
 from mixtura.engine.stopping import Tolerance
+from mixtura.models.floor import SAMPLE_ROWS
 from mixtura.models.gaussian import UNKNOWN
 from mixtura.models.guided import Held
 from mixtura.models.moves import widened
@@ -154,11 +155,11 @@ class GaussianMixture(Mixture):
         """Estimate the mixture. `y` is ignored.
 
         `init_labels` starts with an M-step from that partition. Its distinct values, in sorted
-        order, become the components. `known_labels` has each row's component, in which the row
-        stays throughout, or -1 where that is unknown. A killed fit resumes from the file
-        `checkpoint`.
+        order, become the components; with `noise`, -1 is the noise. `known_labels` has each row's
+        component, in which the row stays throughout, or -1 where that is unknown. A killed fit
+        resumes from the file `checkpoint`.
         """
-        resume = self.warm_start and hasattr(self, "means_") and init_labels is None
+        resume = self._flag("warm_start") and hasattr(self, "means_") and init_labels is None
         last = self._mixture() if resume else None
         source, plan = self._begin(X, sample_weight, init_labels, last, known_labels)
         self._adopt(fit := self._run(source, plan, checkpoint))
@@ -170,11 +171,12 @@ class GaussianMixture(Mixture):
         """Learn from one more batch of shuffled rows, by stepwise EM. `y` is ignored.
 
         The first 8,000 rows or more are kept, and fitted afresh each time they double, so until
-        then the components' numbers may change. After `fit`, it goes on from that fit.
+        then the components' numbers may change. After `fit`, it goes on from that fit. A
+        mixture that was not fitted here, as from `from_sklearn`, counts as 1,000 rows or more.
         """
         last = self._mixture() if hasattr(self, "means_") else None
         stream = getattr(self, "_stream", None)
-        if last is None or stream is None:
+        if last is None:
             source, plan = self._begin(X, sample_weight, None, last)
         elif len(last.table) != self.n_components:
             raise ValueError(
@@ -185,6 +187,10 @@ class GaussianMixture(Mixture):
             beside = float(abs(last.means).max())
             source = self._source(X, sample_weight, reset=False, beside=beside)
             plan = self._plan(source, None, None, None)
+            if stream is None:
+                stream = presumed_stream(
+                    plan, source, self.sample(SAMPLE_ROWS)[0], self._noise_bounds
+                )
         fit, self._stream = learn(plan, source, last, stream, generator(self.random_state))
         self._adopt(fit, quietly=True)
         return self
@@ -236,7 +242,9 @@ class GaussianMixture(Mixture):
             given = Given(resume.weights, resume.means, resume.covariances, None, last)
         algorithm = self._choice("algorithm", ("auto", "em", "hard"))
         settings = self._settings(given)
-        settings.update(algorithm=algorithm, noise=bool(self.noise))
+        settings.update(algorithm=algorithm, noise=self._flag("noise"))
+        if given.labels is not None and given.labels.min() < 0:
+            settings["given"] = start_with_noise(MixturePlan(**settings), source, given.labels)
         k, (n, d) = self.n_components, source.shape
         known, held = UNKNOWN if known is None else checked_known(known, k, n), self._held(d)
         if held is None and not len(known):
@@ -245,7 +253,7 @@ class GaussianMixture(Mixture):
 
     def _given(self, labels: Any, n: int, d: int) -> Given:
         parts = self.weights_init, self.means_init, self.precisions_init, labels
-        return checked_start(*parts, self._structure, self.n_components, n, d)
+        return checked_start(*parts, self._structure, self.n_components, n, d, self._flag("noise"))
 
     def _held(self, d: int) -> Held | None:
         if not self.fixed:
