@@ -9,7 +9,6 @@ import numpy as np
 from mixtura.arrays import Array
 from mixtura.models.base import State
 from mixtura.models.gaussian import GaussianModel
-from mixtura.models.guided import GuidedModel
 from mixtura.models.spherical import SphericalModel
 
 from .run import Run
@@ -106,8 +105,8 @@ class Step:
         return self._overruled(self.run.source.collect(fill, self.run.cost, model.dtype, k))
 
     def _overruled(self, found: Array) -> Array:
-        model = self.run.model
-        return model.overrule(found) if isinstance(model, GuidedModel) else found
+        overrule = getattr(self.run.model, "overrule", None)  # of a model with known labels
+        return np.asarray(overrule(found)) if overrule else found
 
     def _mixture(self) -> GaussianModel:
         if not isinstance(self.run.model, GaussianModel):
