@@ -81,6 +81,7 @@ def em(X, parameters, weights, covariance_type, hard=False):
 
 def same_partition(labels, others):
     """Whether two labellings differ only in their numbering."""
+    labels, others = np.asarray(labels), np.asarray(others)
     pairs = np.unique(np.column_stack([labels, others]), axis=0)
     return len(pairs) == len(np.unique(labels)) == len(np.unique(others))
 
