@@ -187,8 +187,8 @@ class GaussianModel(Density):
 
     @property
     def _least_count(self) -> float:
-        """With a ridge that the user chose, a small component is valid: only an empty one moves."""
-        return 1e-6 if self.rules.ridge else self.least_rows - 0.5
+        """Below this a degenerate component is moved. With a user's ridge, only an empty one is."""
+        return 1e-6 if self.rules.ridge else max(self.least_rows - 0.5, 3.5 * (self.least_rows > 1))
 
 
 def n_parameters(structure: Structure, space: Space, k: int) -> int:
