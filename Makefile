@@ -4,7 +4,7 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
-PYTEST := $(BIN)/python -m pytest -q -n auto
+PYTEST := $(BIN)/python -m pytest -q
 export PYTHONPATH := src
 
 installed = $(if $(filter file,$(origin VENV)),.venv/has-$(1))
@@ -12,7 +12,8 @@ host_has = $(BIN)/python -c "import llvmlite.binding as b; exit(not b.get_host_c
 
 .PHONY: test lint test-native test-avx2 test-sse2 demo bench
 
-test: lint test-native test-avx2 test-sse2
+test: lint test-native
+	$(MAKE) -j2 --output-sync test-avx2 test-sse2
 
 lint: $(call installed,dev)
 	$(BIN)/ruff check .
@@ -21,7 +22,7 @@ lint: $(call installed,dev)
 	$(BIN)/lint-imports
 
 test-native: $(call installed,dev)
-	$(PYTEST) --doctest-modules src tests benchmarks/test_race.py
+	$(PYTEST) -n auto --doctest-modules src tests benchmarks/test_race.py
 
 # The kernels again, compiled for older x86 processors where this one can run that code.
 test-avx2: $(call installed,dev)

@@ -159,7 +159,7 @@ AWKWARD = [
 
 @pytest.mark.filterwarnings("error::RuntimeWarning", "ignore::UserWarning")
 def test_small_awkward_tables_get_a_finite_fit(model):
-    for seed in range(60):
+    for seed in range(15 if " on " in model.name else 60):  # files and Dask are slow to set up
         rng = np.random.default_rng(seed)
         n, d = int(2 ** rng.uniform(2, 7)), rng.integers(1, 6)
         X = AWKWARD[seed % len(AWKWARD)](rng, (n, d)) * 10 ** rng.uniform(-4, 4, d)

@@ -5,7 +5,7 @@ import sys
 import threading
 import time
 from collections.abc import Callable, Iterable, Mapping
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, TypeVar
 
@@ -119,7 +119,10 @@ class Status:
             def on_end(self, _: Any) -> None: ...
 
         with event.install_listener("numba:compile", Notice()):
-            return ThreadPoolExecutor(1).submit(work).result()
+            future = ThreadPoolExecutor(1).submit(work)
+            while not future.done():  # under Polars' handler, a signal does not end a wait
+                wait([future], timeout=0.1)
+            return future.result()
 
     def _tick(self) -> None:
         start = time.monotonic()
