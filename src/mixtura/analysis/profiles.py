@@ -117,17 +117,24 @@ def _moments(values: Array, weights: Array) -> tuple[float, float]:
 def _summaries(column: Measured, weights: Array, members: Sequence[Array]) -> list[Summary]:
     seen, found = ~np.isnan(column.values), []
     middle, scale = _moments(column.values[seen], weights[seen]) if seen.any() else (0.0, 1.0)
+    # Standardising and restoring leave a zero a few roundings away from 0.
+    noise = 1e-13 * abs(float(column.unit(np.array(0.0))))
+
+    def unit(values: Array) -> Array:
+        restored = column.unit(values)
+        return np.where(abs(restored) < noise, 0.0, restored)
+
     for rows in members:
         values, own = column.values[rows[seen[rows]]], weights[rows[seen[rows]]]
         if not len(values):
             found.append(Summary(*[np.nan] * 5))
             continue
-        mean, in_units = _moments(values, own)[0], column.unit(values)
+        mean, in_units = _moments(values, own)[0], unit(values)
         uneven = own if np.ptp(own) else None
         low, high = np.quantile(in_units, [0.25, 0.75], weights=uneven, method="inverted_cdf")
         size = float(abs(in_units).max()) or 1.0  # so that no square overflows
         centre, spread = (
-            float(column.unit(np.array(mean))),
+            float(unit(np.array(mean))),
             _moments(in_units / size, own)[1] * size,
         )
         found.append(
@@ -182,4 +189,5 @@ def _names(found: Sequence[Profile]) -> list[str]:
         twins = [it for it in phrases if it is not own and set(it[:2]) == set(own[:2])]
         apart = [phrase for phrase in own[2:] if not any(phrase in it for it in twins)]
         names.append(", ".join(own[:2] + apart[: bool(twins)]) or "near average")
-    return [f"{name} ({j})" if names.count(name) > 1 else name for j, name in enumerate(names)]
+    parts = [set(name.split(", ")) for name in names]
+    return [f"{it} ({j})" if parts.count(parts[j]) > 1 else it for j, it in enumerate(names)]

@@ -34,7 +34,7 @@ MOST_MISTAKEN = 0.1
 #: The most rows in which to look for isolated ones, and how many times the usual distance that is.
 PAIRED_ROWS, ISOLATED = 2500, 3.0
 
-_FEWEST_ROWS, _SAMPLE_ROWS = 8, 4096
+_FEWEST_ROWS, _SAMPLE_ROWS, _SHORT_LIST = 8, 4096, 11
 _NINES = re.compile(r"-?9{2,}(\.9+)?|-?9+\.9+")
 
 
@@ -73,7 +73,9 @@ def _inner_range(values: Array, unit: Unit) -> tuple[float, float, float, float]
     ordered = np.sort(values[~np.isnan(values)])
     for end in (0, -1):
         if len(ordered) and _is_nines(unit(ordered[[end]])[0]):
-            ordered = ordered[ordered != ordered[end]]
+            rest = ordered[ordered != ordered[end]]
+            if _can_be_code(ordered[end], rest, unit) and len(rest) >= len(ordered) / 2:
+                ordered = rest
     if (n := len(ordered)) >= _FEWEST_ROWS:
         for outer in (max(n // 10, 1), max(n // 100, 1)):  # the second if most values are one
             low, high = ordered[outer], ordered[-1 - outer]
@@ -82,6 +84,16 @@ def _inner_range(values: Array, unit: Unit) -> tuple[float, float, float, float]
                 z = (ordered - middle) / spread
                 return middle, spread, -_reach(-z[outer::-1]), _reach(z[-1 - outer :])
     return 0.0, np.inf, -FAR, FAR
+
+
+def _can_be_code(nines: float, rest: Array, unit: Unit) -> bool:
+    """Not if it is a price like the others: they end in 9 too, or are a short list near it."""
+    levels = np.unique(rest)
+    endings = [f"{value:.10g}"[-1] for value in unit(rest[:: len(rest) // 100 + 1])]
+    if 2 * endings.count("9") >= len(endings):
+        code, largest = abs(unit(np.array([nines]))[0]), abs(unit(levels)).max(initial=0)
+        return bool(code > 10 * largest)
+    return len(levels) > _SHORT_LIST or bool(abs(nines - rest.mean()) > FAR * rest.std())
 
 
 def _reach(tail: Array) -> float:
@@ -143,7 +155,8 @@ def errors_among(Z: Array, far: Array, bulk: Bulk, units: Sequence[Unit], n: int
             rows = np.flatnonzero(detached[:, column] & (Z[:, column] * side > 0))
             codes = _codes(Z[rows, column], unit, n)
             mistaken[rows] |= codes
-            mistaken[rows[~codes]] |= _slips(Z[rows[~codes]], column, unit, n)
+            rows = rows[~codes]
+            mistaken[rows] |= _slips(Z[rows], detached[rows].sum(axis=1) == 1, column, unit, n)
     errors, rest = mistaken.copy(), np.flatnonzero(~mistaken)
     errors[rest] = _lonely(Z[rest], far[rest], least_group(n))
     return errors
@@ -159,16 +172,17 @@ def _codes(z: Array, unit: Unit, n: int) -> Array:
     return np.isin(z, [values[i] for i in spikes if rare[i] or _is_nines(unit(values[[i]])[0])])
 
 
-def _slips(Z: Array, column: int, unit: Unit, n: int) -> Array:
+def _slips(Z: Array, alone: Array, column: int, unit: Unit, n: int) -> Array:
     """Which of the rows that are far on one side of a column are out by a power of ten.
 
     Their spread is out by that power too, while a real group's is like that of the other rows.
+    A slip is in one cell, so only rows that are detached in this column `alone` can have one.
     """
     others = np.delete(Z, column, axis=1)
     values, (low, high) = unit(Z[:, column]), unit(np.array([-3.5, 3.5]))
     slips = np.zeros(len(Z), bool)
     for factor in (10, 100, 1000, 0.1, 0.01, 0.001):
-        rows = (low <= values / factor) & (values / factor <= high) & (abs(others) <= FAR).all(1)
+        rows = (low <= values / factor) & (values / factor <= high) & alone
         if 1 < rows.sum() <= MOST_MISTAKEN * n:
             spread = Z[rows, column].std(ddof=1)
             elsewhere = np.median(others[rows].std(axis=0, ddof=1)) if others.size else 0

@@ -74,7 +74,7 @@ def select_mixture(
     if not structures:
         raise ValueError("covariance_types is empty. Name at least one, or pass None for all.")
     full = any(structure.full for structure in structures.values())
-    found = survey(source, plan.ridge, full, plan.levels, plan.noise)
+    found = survey(source, plan.ridge, full, plan.levels, plan.noise, plan.lumps)
     arena = Arena(source, found, max(SAMPLE_ROWS, 100 * ks[-1]), ks[-1], rng)
     rows = arena.source.shape[0]
     effort = plan.search * min(1.0, max((500 / rows) ** 0.5, 0.3))

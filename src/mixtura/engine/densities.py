@@ -12,6 +12,7 @@ from mixtura.kernels.gaussians import Rules
 from mixtura.models.covariance import Structure
 from mixtura.models.floor import SAMPLE_ROWS, Floor, find_floor
 from mixtura.models.gaussian import Density, GaussianModel, n_parameters
+from mixtura.models.lumps import lump_floors
 from mixtura.models.parameters import Gaussians, space_of
 from mixtura.sources.base import Source
 
@@ -51,6 +52,7 @@ def survey(
     full: bool,
     levels: tuple[int, ...] = (),
     noise: bool = False,
+    lumps: bool = False,
 ) -> Survey:
     """The last columns code variables with so many `levels`. Weightless rows have no say."""
     n, d = source.shape[0], source.shape[1] - len(levels)
@@ -67,6 +69,8 @@ def survey(
     if noise or (not varied and (source.has_gaps or not ridge)):
         extremes = column_extremes(source)[:, :d]
     floor = find_floor(sample if len(sample) else extremes, extremes, ridge, full)
+    if lumps:
+        floor = floor.raised(lump_floors(sample))
     # The noise is no narrower than a component on the floor.
     margins = np.maximum(np.sqrt(floor.variances), 1e-12 * abs(extremes).max(axis=0, initial=0))
     bounds = extremes + np.outer([-1.25, 1.25], margins) if noise else None

@@ -90,6 +90,7 @@ class MixturePlan:
     given: Given = Given()  # noqa: RUF009
     noise: bool = False
     levels: tuple[int, ...] = ()  # of the categorical variables, whose codes are the last columns
+    lumps: bool = False  # whether to keep components from narrowing onto much-repeated values
 
     @property
     def explicit(self) -> bool:
@@ -122,7 +123,7 @@ class MixturePlan:
 
     def survey(self, source: Source) -> Survey:
         check_cluster_count(source, self.k, "n_components")
-        return survey(source, self.ridge, self.structure.full, self.levels, self.noise)
+        return survey(source, self.ridge, self.structure.full, self.levels, self.noise, self.lumps)
 
     def model(self, source: Source, found: Survey) -> GaussianModel:
         return found.model(source, self.structure, self.algorithm == "hard")

@@ -20,11 +20,17 @@ class Floor(NamedTuple):
     relative: float  # and at least this share of its own diagonal, so that it can be factored
     firm: Array  # (d,) whether the data explain why a component rests on this column's floor
     dependent: tuple[int, ...] = ()  # the columns that are sums of multiples of earlier ones
+    sphere: float = 0.0  # a sphere's variance is at least this too
+
+    def raised(self, least: Array) -> "Floor":
+        """With `least` variances that hold for every shape of component."""
+        variances, firm = np.maximum(self.variances, least), self.firm | (least > 0)
+        return self._replace(variances=variances, firm=firm, sphere=least.max(initial=0))
 
     def isotropic(self) -> "Floor":
         """The floor of the same volume for a sphere."""
         d = len(self.variances)
-        variances = np.full(d, math.exp(np.log(self.variances).mean()))
+        variances = np.full(d, max(math.exp(np.log(self.variances).mean()), self.sphere))
         return self._replace(variances=variances, firm=np.full(d, self.firm.all()))
 
 

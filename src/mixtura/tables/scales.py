@@ -48,13 +48,11 @@ def needs_log(values: Floats) -> bool:
     """Whether complete values are positive and heavily skewed, and their logarithms much less so.
 
     The last condition keeps a small distant group, which also skews a column, on its own scale.
-    Zeros may be up to half of the values, and one in a thousand (or one) may be negative.
+    Any number of values may be zero, and one in a thousand (or one) may be negative.
     """
     ordered = sorted_sample(values)
     positive = ordered[ordered > 0]
-    if len(positive) < max(20, len(ordered) / 2) or (ordered < 0).sum() > max(
-        1, len(ordered) / 1e3
-    ):
+    if len(positive) < 20 or (ordered < 0).sum() > max(1, len(ordered) / 1e3):
         return False
     top = len(positive) * 4 // 5
     if len(jumps := np.flatnonzero(positive[top + 1 :] / 1.8 > positive[top:-1])):

@@ -16,6 +16,8 @@ _CODES = {
     *("code", "region", "zone", "district", "state", "country", "county", "store", "site"),
     *("branch", "department", "class", "cluster", "label", "group", "type", "category", "channel"),
 }
+_RELATIONS = {"on", "to", "at", "from", "with", "near"}  # time_on_site measures time
+_ADDRESSED = {"ship", "shipped", "bill", "billed", "sold", "deliver", "delivered", "sent"}
 _CALENDAR = {"month": 12, "day": 366, "weekday": 7, "week": 53, "quarter": 4, "hour": 24}
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 _DATE = (
@@ -34,11 +36,14 @@ def is_code_name(name: str) -> bool:
     """Whether the name is that of a grouping, such as a region."""
     words = _words(name)
     named = words[-2] if len(words) > 1 and words[-1] in _SERIALS - {"code"} else words[-1]
-    return named in _CODES and not {"per", "by", "in"} & set(words)
+    is_amount = bool(_RELATIONS & set(words[1:])) and words[0] not in _ADDRESSED
+    return named in _CODES and not is_amount and not {"per", "by", "in"} & set(words)
 
 
 def name_sign(name: str) -> str | None:
     """The name alone marks an identifier."""
+    if re.fullmatch(r"__index_level_\d+__", name):
+        return "the index that pandas stored"
     words = _words(name)
     is_named = words[-1] in _IDENTIFIERS or words[0] == "id" or words[0] in ("zip", "postal")
     return "named like an identifier" if is_named and "per" not in words else None

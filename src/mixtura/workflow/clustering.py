@@ -52,7 +52,7 @@ def cluster(
     columns, exclude : names, optional
         Fit exactly these, or never these. By default the measurements are fitted.
     weights : name, optional
-        A column that says how many rows each row stands for.
+        A column that says how much each row counts. Only the ratios matter.
     roles : dict, optional
         Fit each of these columns as a "measurement", a "log" measurement or a "category".
     seed : int
@@ -110,7 +110,7 @@ def cluster_table(
         _, _, weights, kept = fitted.data
         left_out = ~kept & (assignment.labels >= 0)
         set_aside = np.flatnonzero(left_out if weights is None else left_out & (weights > 0))
-    model = replace(fitted.model, names=tuple(it.name for it in profiles))
+    model = replace(fitted.model, names=tuple(it.name for it in profiles), source=table.path)
     about_rows = *assignment, tuple(_concerns(fitted))
     notes = (*table.notes, *_notes(fitted, table, set_aside))
     return Result(model, table, *about_rows, profiles, roles, set_aside, notes, options, fitted)

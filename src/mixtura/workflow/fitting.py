@@ -45,11 +45,16 @@ class Data(NamedTuple):
     weights: Array | None
     kept: Array  # (n,) whether a row is fitted
 
+    @property
+    def set_aside(self) -> Array:
+        """(n,) Whether a row is left out for its values, and not for its weight."""
+        return ~self.kept if self.weights is None else ~self.kept & (self.weights > 0)
+
     def source(self) -> MemorySource:
         picks = slice(None) if self.kept.all() else self.kept
         weights = None if self.weights is None else self.weights[picks]
-        if weights is not None and weights.mean() < 1:
-            weights = weights / weights.mean()  # too small to be counts of rows
+        if weights is not None:  # the evidence is the rows, however many they stand for
+            weights = weights / weights.mean()
         return checked_source(self.rows[picks], weights)
 
     def without(self, errors: Array, table: Table, roles: Sequence[ColumnRole]) -> "Data":
@@ -119,7 +124,7 @@ def _fit_among(
     comparing(0)
     if options.model == "mixture":
         levels = tuple(len(it.levels) for it in data.preparation.categories)
-        base = MixturePlan(1, levels=levels)
+        base = MixturePlan(1, levels=levels, lumps=True)
         selection = select_mixture(source, ks, None, "icl", base, rng, comparing, observer)
     elif len(ks) > 1:
         centres = KMeansPlan(1, metric=options.metric)
@@ -138,6 +143,7 @@ def _fit_among(
         model = _mixture_model(data.preparation, source, found, rng)
     else:
         model = _kmeans_model(data.preparation, source, found)
+    model = model.distrusting(data.rows, data.kept, data.set_aside)
     return Fitted(data, model, model.assign(data.rows), selection, plan, found)
 
 

@@ -1,9 +1,9 @@
 """A fitted clustering without its data: all that is needed to label any table."""
 
 import warnings
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import polars as pl
@@ -24,6 +24,7 @@ from mixtura.tables.streamed_writing import write_large
 #: A cell is wild beyond this many standard deviations from every cluster.
 WILD = 7.0
 
+_DETACHED = 0.25  # standard deviations past the fitted rows, from which a cell can be to blame
 _BLOCK_CELLS = 1 << 19
 _LARGEST = 1e100  # standard deviations whose square is still finite in any cluster
 
@@ -109,6 +110,7 @@ class Model:
 
     `components` are a mixture's own. For k-means they describe each cluster's rows, to judge
     outliers by, and `boundary_variance` is how far rows scatter towards the next cluster.
+    `trusted` has the least and greatest credible value of each measurement, if the fit met errors.
     """
 
     preparation: Preparation
@@ -117,6 +119,8 @@ class Model:
     calibration: Calibration
     names: tuple[str, ...]  # of the clusters
     boundary_variance: float | None = None
+    trusted: Array | None = None  # (2, d)
+    source: StrPath | None = None  # the file that was fitted, which `save` never replaces
 
     def __repr__(self) -> str:
         return f"<Model: {self.kind}, {self.k} clusters on {len(self.columns)} columns>"
@@ -134,24 +138,26 @@ class Model:
         """Those fitted: measurements, then categories."""
         return self.preparation.names
 
-    def predict(self, data: Any, *, force: bool = False) -> Array:
+    def predict(self, data: Any, *, force: bool = False, **reading: Any) -> Array:
         """Each row's cluster, or -1 if it has no values. `label` also says how sure that is."""
-        labelled = self.label(data, force=force)
+        labelled = self.label(data, force=force, **reading)
         for message in labelled.warnings:
             warnings.warn(message, stacklevel=2)
         return labelled.labels
 
-    def label(self, data: Any, *, force: bool = False, memory: int | str | None = None) -> Labelled:
+    def label(
+        self, data: Any, *, force: bool = False, memory: int | str | None = None, **reading: Any
+    ) -> Labelled:
         """Label a path or a table. Columns are found by name, and extra ones are ignored.
 
-        A file beyond the budget `memory` is read in parts.
+        A file beyond the budget `memory` is read in parts. `reading` is as in `mixtura.cluster`.
 
         Raises
         ------
         mixtura.tables.UnitChangeError
             If a column's unit must have changed. With `force` that is a warning.
         """
-        table = open_table(data, memory)
+        table = open_table(data, memory, **reading)
         if isinstance(table, LargeTable):
             from .streaming import label_large
 
@@ -163,7 +169,7 @@ class Model:
         """Write one JSON file."""
         from .saving import save
 
-        save(self, path)
+        save(self, path, inputs=[self.source])
 
     def assign(self, rows: Array, n_threads: int | None = None) -> Assignment:
         """For prepared rows, a block at a time."""
@@ -197,10 +203,29 @@ class Model:
     def wild_cells(self, rows: Array) -> Array:
         if self.preparation.cosine:  # every cell counts in a direction
             return np.zeros(rows.shape, bool)
-        means, reach = self.components.means, WILD * np.sqrt(self.components.variances)
+        low, high = self._span(WILD) if self.trusted is None else self.trusted
         codes = np.full(len(self.preparation.categories), np.inf)
-        low, high = np.r_[(means - reach).min(0), -codes], np.r_[(means + reach).max(0), codes]
-        return np.asarray((rows < low) | (rows > high))
+        return np.asarray((rows < np.r_[low, -codes]) | (rows > np.r_[high, codes]))
+
+    def distrusting(self, rows: Array, kept: Array, set_aside: Array) -> Self:
+        """A model for which the cells that had rows set aside are wild, in any table."""
+        d = len(self.preparation.measurements)
+        if not d or not len(errors := rows[set_aside, :d]):
+            return self
+        low, high = self._span(3)  # `rows` may be a sample that lacks a small cluster
+        low = np.fmin(low, np.fmin.reduce(rows[kept, :d], initial=np.inf))
+        high = np.fmax(high, np.fmax.reduce(rows[kept, :d], initial=-np.inf))
+        beyond = np.nan_to_num(np.stack([low - errors, errors - high]))
+        worst = (beyond == beyond.max(axis=(0, 2), keepdims=True)) & (beyond > _DETACHED)
+        margins = 0.75 * np.where(worst, beyond, np.inf).min(axis=1)
+        lowest, highest = self._span(WILD)
+        limits = np.maximum(lowest, low - margins[0]), np.minimum(highest, high + margins[1])
+        return replace(self, trusted=np.array(limits))
+
+    def _span(self, deviations: float) -> tuple[Array, Array]:
+        """The range of each measurement that is so near to some cluster."""
+        means, reach = self.components.means, deviations * np.sqrt(self.components.variances)
+        return (means - reach).min(axis=0), (means + reach).max(axis=0)
 
     def _most_probable(self, rows: Array) -> tuple[Array, Array]:
         memberships = scorer(rows, self._judge).responsibilities()

@@ -1,8 +1,10 @@
 """What `cluster` returns."""
 
 import math
+import os
 from dataclasses import asdict, dataclass
 from functools import cached_property
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -14,7 +16,7 @@ from mixtura.arrays import Array
 from mixtura.tables import ColumnRole
 from mixtura.tables.atomic import StrPath
 
-from . import saving, summary
+from . import summary
 from .describing import Outlier, describe_outliers
 from .fitting import Fitted
 from .model import Labelled
@@ -76,13 +78,23 @@ class Result(Labelled):
         """The shell command that gives this result. A table without a file is called FILE."""
         return self.options.command(self.table.origin if self.table.path else "FILE")
 
-    def predict(self, data: Any, *, force: bool = False) -> Array:
-        """The clusters of another table's rows. `model.label` also says how sure they are."""
-        return self.model.predict(data, force=force)
+    def predict(self, data: Any, *, force: bool = False, **reading: Any) -> Array:
+        """The clusters of another table's rows. `model.label` also says how sure they are.
+
+        A file of the fitted one's type is read as that was, unless `reading` says otherwise.
+        """
+        fitted = self.table.path
+        if (
+            fitted
+            and isinstance(data, str | os.PathLike)
+            and Path(data).suffix == Path(fitted).suffix
+        ):
+            reading = {**self.options.reading, **reading}
+        return self.model.predict(data, force=force, **reading)
 
     def save(self, path: StrPath) -> None:
         """Write the model as one JSON file, for `mixtura.load` and `mixtura predict`."""
-        saving.save(self.model, path, inputs=[self.table.path])
+        self.model.save(path)
 
     def report(self, path: StrPath) -> None:
         """Write one HTML file that explains the clusters. It works offline and prints."""

@@ -37,6 +37,8 @@ def save(model: Model, path: StrPath, *, inputs: Iterable[StrPath | None] = ()) 
         "boundary_variance": model.boundary_variance,
         "calibration": {name: it.tolist() for name, it in model.calibration._asdict().items()},
     }
+    if model.trusted is not None:
+        content["trusted"] = model.trusted.tolist()
     lines = (f' "{key}": {json.dumps(it, ensure_ascii=False)}' for key, it in content.items())
     with atomic_path(path, inputs=inputs) as temporary:
         temporary.write_text("{\n" + ",\n".join(lines) + "\n}\n", encoding="utf-8")
@@ -110,7 +112,8 @@ def _model_from(content: Mapping[str, Any]) -> Model:
     table = table_of(weights, means, covariances, probabilities)
     components = gaussians(table, space_of(structure, d, levels))
     calibration = Calibration(scores, shares)
-    return Model(preparation, structure, components, calibration, tuple(names), variance)
+    trusted = _array(content["trusted"], "trusted", 2, d) if "trusted" in content else None
+    return Model(preparation, structure, components, calibration, tuple(names), variance, trusted)
 
 
 def _array(values: Any, key: str, *shape: int) -> Array:

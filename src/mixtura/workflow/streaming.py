@@ -180,7 +180,7 @@ def _source(
     options: Options,
 ) -> PartitionedSource:
     """The prepared rows, in a temporary file or in the memory of the workers."""
-    unit = min(found.weight / sum(found.lengths), 1)  # smaller weights cannot be counts of rows
+    unit = found.weight / sum(found.lengths)  # as in `Data.source`
     prepare = functools.partial(_fitted_rows, preparation, roles, errors, unit)
     d, weighted, threads = len(preparation.names), bool(weight_names(roles)), thread_count(None)
     if table.workers is None:

@@ -59,16 +59,16 @@ def choice(result: "Result") -> list[str]:
     selection = result.selection
     if not selection or len(ks := selection.table["k"].unique()) < 2:
         return []
+    among = f"Among k = {ks.min()!s} to {ks.max()!s}"
+    if result.model.kind == "kmeans" and result.k == 1:
+        return [f"{among}, the gap statistic chooses 1; the other criteria cannot judge one group."]
     rivals = {"bic"} if result.model.kind == "mixture" else set(selection.choices)
     others = [
         f"{spelled(name)} chooses {line['k']}"
         for name, line in selection.choices.items()
         if name in rivals - {selection.criterion}
     ]
-    return [
-        f"Among k = {ks.min()!s} to {ks.max()!s}, {spelled(selection.criterion)} chooses "
-        f"{result.k}; {', '.join(others)}."
-    ]
+    return [f"{among}, {spelled(selection.criterion)} chooses {result.k}; {', '.join(others)}."]
 
 
 def certainty(labelled: Labelled) -> list[str]:
