@@ -1,5 +1,6 @@
 """Results on standard output, and everything else on standard error. Text is never markup."""
 
+import io
 import re
 import sys
 import threading
@@ -19,8 +20,6 @@ if TYPE_CHECKING:
 
 Value = TypeVar("Value")
 
-INTERRUPTED = 130
-
 #: Progress appears after so many seconds, and in a log it repeats at most this often.
 PATIENCE, LOG_INTERVAL = 1.5, 5.0
 
@@ -34,7 +33,8 @@ def printable(text: str) -> str:
 
 
 def _console(stderr: bool = False) -> Console:
-    (sys.stderr if stderr else sys.stdout).reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    if isinstance(stream := sys.stderr if stderr else sys.stdout, io.TextIOWrapper):
+        stream.reconfigure(errors="backslashreplace")
     console = Console(stderr=stderr, markup=False, emoji=False, highlight=False)
     if not console.is_terminal:
         console.width = 160

@@ -9,6 +9,8 @@ from pathlib import Path
 
 from polars.exceptions import ComputeError
 
+from mixtura import leftovers
+
 StrPath = str | os.PathLike[str]
 
 
@@ -48,14 +50,18 @@ def atomic_path(path: StrPath, *, inputs: Iterable[StrPath | None] = ()) -> Iter
     """
     target = check_destination(path, inputs=inputs)
     temporary = target.with_name(f".mixtura-{secrets.token_hex(8)}{Path(path).suffix}")
+    leftovers.files.add(temporary)
     try:
         temporary.touch(exist_ok=False)
         if target.exists():
             shutil.copymode(target, temporary)  # before any content, so a private file stays so
         yield temporary
+        with temporary.open("r+b") as file:
+            os.fsync(file.fileno())  # or a power cut could leave the name without the content
         temporary.replace(target)
     except (OSError, ComputeError) as error:  # Polars has its own name for a full disk
         cause = getattr(error, "strerror", None) or str(error).partition("\n")[0]
         raise OSError(f"Cannot write {path} ({cause}). Nothing was changed.") from None
     finally:
         temporary.unlink(missing_ok=True)
+        leftovers.files.discard(temporary)

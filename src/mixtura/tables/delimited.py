@@ -171,9 +171,11 @@ def _read_irregular(
     text: str, separator: str, skipped: int, width: int, layout: Layout, origin: str
 ) -> tuple[pl.DataFrame, list[int]]:
     """The standard library's reader: slower, more tolerant, and it knows which row is wrong."""
-    text = re.sub(rf'(?<!")" +(?={re.escape(separator)}(?<! )|[\r\n]|\Z)', '"', text)
+    if not (is_aligned := separator == " "):  # only the spaces around a quoted cell are padding
+        edge = re.escape(separator) + r"\r\n"
+        text = re.sub(rf'(?<![^{edge}]) *+("(?:[^"]++|"")*+") *+(?![^{edge}])', r"\1", text)
     lines = islice(io.StringIO(text, newline=""), skipped, None)
-    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=is_aligned, strict=True)
     named = max((j for j, name in enumerate(layout.header, 1) if name.strip()), default=0)
     rows: list[list[str]] = []
     short = []

@@ -1,5 +1,6 @@
 """Tables that are already in memory, as Polars frames."""
 
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -53,9 +54,15 @@ def _from_frame(data: Any, origin: str) -> tuple[list[str], list[pl.Series]]:
     columns = []
     for column in frame.iter_columns():
         missing = column.is_null().to_numpy()
-        # Integers with gaps would come out as floats, which round long identifiers.
-        values = (column.fill_null(0) if column.dtype.is_integer() else column).to_numpy()
-        columns.append(_series(np.ma.masked_array(values, missing)))
+        # With gaps, integers would become floats, which round long identifiers, and flags text.
+        if column.dtype.is_integer() or column.dtype == nw.Boolean:
+            column = column.fill_null(0 if column.dtype.is_integer() else False)
+        series = _series(np.ma.masked_array(column.to_numpy(), missing))
+        if zone := getattr(column.dtype, "time_zone", None):
+            series = series.dt.replace_time_zone("UTC")
+            with suppress(pl.exceptions.ComputeError):  # Polars has no bare offsets such as +05:30
+                series = series.dt.convert_time_zone(zone)
+        columns.append(series)
     return names, columns
 
 
@@ -69,7 +76,7 @@ def _series(array: NDArray[Any]) -> pl.Series:
     if kind in "biufmM":
         if kind == "f" and values.itemsize not in (4, 8):
             values = values.astype(np.float64)
-        elif kind in "mM":
+        elif kind in "mM" and np.datetime_data(values.dtype)[0] != "ns":
             values = values.astype(f"{kind}8[us]")
         series = pl.Series(values.astype(values.dtype.newbyteorder("=")))
         return series.scatter(np.flatnonzero(missing), None) if missing.any() else series

@@ -17,6 +17,9 @@ Row = Sequence[str]
 
 HEAD_ROWS = 200
 
+#: Totals and footnotes are sought in this many last rows.
+FOOTER_ROWS = 20
+
 #: A loose test that also passes dates and times: enough to tell a value from a name.
 FIGURE = re.compile(r"[^\w;|]{0,4}\d[\d.,:/'\u2019 \xa0\u202f-]*(?:[eE][-+]?\d+)?[^\w;|]{0,3}")
 _UNIT = re.compile(
@@ -187,7 +190,7 @@ def without_footer(
     body: pl.DataFrame, numbers: Array, width: int
 ) -> tuple[pl.DataFrame, tuple[str, ...]]:
     """The rows above any totals or remarks, and a note on those. `width` columns are filled."""
-    n_rows = body.height - _footer_rows(body, numbers[-20:].tolist(), width)
+    n_rows = body.height - _footer_rows(body, numbers[-FOOTER_ROWS:].tolist(), width)
     if n_rows == body.height:
         return body, ()
     note = f"Skipped the totals or notes below the table, from row {numbers[n_rows]}."

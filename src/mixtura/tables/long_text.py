@@ -3,7 +3,6 @@
 import gzip
 import io
 import re
-import tempfile
 import zlib
 from collections.abc import Iterator
 from dataclasses import replace
@@ -13,6 +12,7 @@ from typing import IO, cast
 import numpy as np
 import polars as pl
 
+from mixtura.leftovers import temporary_folder
 from mixtura.sources.files import temporary_space
 from mixtura.tables import layout as layouts
 from mixtura.tables.delimited import find_dialect, read_body, short_rows_note
@@ -69,26 +69,33 @@ def _head(path: Path) -> bytes:
 def _parsed(like: Table, text: IO[str], size: int, header: bool | None) -> LargeTable:
     head = (text.read(_HEAD_BYTES // 2) + text.readline()).removeprefix("\ufeff")
     dialect = find_dialect(head, like.origin, header)
-    layout, folder = dialect.layout, tempfile.TemporaryDirectory(prefix="mixtura-")
+    layout, folder = dialect.layout, temporary_folder()
     filled, parts = np.zeros(dialect.width, bool), list[Part]()
     n_short, first_short, last_row = 0, 0, layout.start
+    held = pl.DataFrame()  # the last rows so far, which may turn out to end in a footer
+
+    def store(rows: pl.DataFrame) -> None:
+        if len(rows):
+            parts.append(_stored(rows, Path(folder.name, f"{len(parts)}.parquet")))
+
     try:
-        for chunk, is_last in _chunks(head, text, size, dialect.separator):
+        for chunk in _chunks(head, text, size, dialect.separator):
             body, short = read_body(chunk, dialect, like.origin)
             n_short, first_short = n_short + len(short), first_short or min(short, default=0)
             start = dialect.layout.start
             dialect = dialect._replace(skipped=0, layout=layout._replace(start=start + len(body)))
             filled |= layouts.filled_columns(body, layout)
             body, numbers = layouts.without_empty_rows(body, start)
-            last_row = int(numbers[-1]) if len(numbers) else last_row
-            n_rows = sum(part.length for part in parts) + len(body)
-            if is_last:
-                body, footer = layouts.without_footer(body, numbers, int(filled.sum()))
             if len(body):
-                file = Path(folder.name, f"{len(parts)}.parquet")
-                parts.append(_stored(body.with_columns(row=numbers[: len(body)]), file))
-        if not parts:
+                last_row, n_held = int(numbers[-1]), max(len(body), layouts.FOOTER_ROWS)
+                held = pl.concat([held, body.with_columns(row=numbers)], how="diagonal")
+                store(held.head(-n_held))
+                held = held.tail(n_held)
+        if held.is_empty():
             raise ValueError(f"There are no rows of data in {like.origin}.")
+        n_rows, numbers = sum(it.length for it in parts) + len(held), held[_NUMBERS].to_numpy()
+        body, footer = layouts.without_footer(held.drop(_NUMBERS), numbers, int(filled.sum()))
+        store(held.head(len(body)))
     except BaseException:
         folder.cleanup()
         raise
@@ -110,8 +117,8 @@ def _stored(body: pl.DataFrame, file: Path) -> Part:
     return Part(file, 0, len(body), stamp_of(file))
 
 
-def _chunks(head: str, text: IO[str], size: int, separator: str) -> Iterator[tuple[str, bool]]:
-    """Whole rows, and whether they are the last. The last are never too few to show a footer."""
+def _chunks(head: str, text: IO[str], size: int, separator: str) -> Iterator[str]:
+    """Whole rows. A short remainder joins the chunk before it."""
     edge = f"[{re.escape(separator)}\\r\\n]"
     opens = f'(?:^|(?<={edge})|(?<={edge} ))"'
     # This stops at a quoted cell that is not closed. A quote inside a plain cell opens nothing.
@@ -129,7 +136,7 @@ def _chunks(head: str, text: IO[str], size: int, separator: str) -> Iterator[tup
             chunk += more
         following = text.read(size) + text.readline()
         if len(following) < size:
-            yield chunk + following, True
+            yield chunk + following
             return
-        yield chunk, False
+        yield chunk
         chunk = following

@@ -75,6 +75,8 @@ class Table:
         The separator of a text file, and the decimal mark if the user gave it.
     marks
         The decimal marks of columns, if other rows of the file have shown them.
+    spelled
+        A sheet's columns of numbers that are held as text, to keep the likes of "N/A" among them.
     """
 
     cells: pl.DataFrame
@@ -85,6 +87,7 @@ class Table:
     separator: str | None = None
     decimal: DecimalMark | None = None
     marks: Mapping[str, DecimalMark] = field(default_factory=dict)
+    spelled: frozenset[str] = frozenset()
     _parsed: dict[str, Parsed] = field(default_factory=dict, init=False, repr=False)
 
     def __len__(self) -> int:
@@ -192,6 +195,8 @@ class Table:
 
     def decimal_mark(self, name: str) -> DecimalMark:
         """The column's decimal mark: from its own cells, else from the file's, else an error."""
+        if name in self.spelled:
+            return "."
         if mark := self.decimal or self.marks.get(name) or decimal_evidence(self.sample(name)):
             return mark
         cells = as_text(self.cells[name])

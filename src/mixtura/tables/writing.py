@@ -11,6 +11,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import ArrayLike
 
+from mixtura.leftovers import temporary_folder
 from mixtura.tables.atomic import StrPath, atomic_path, check_destination
 from mixtura.tables.names import free_name
 from mixtura.tables.numbers import is_missing
@@ -52,7 +53,7 @@ def check_output(path: StrPath, table: "Table | LargeTable", *, n_added: int = 3
     if format_of(path) != ".xlsx":
         return
     cells = table.cells if isinstance(table, Table) else table.head.cells
-    lengths = cells.select(pl.col(pl.String).str.len_chars().max())
+    lengths = _flat(cells).select(pl.col(pl.String).str.len_chars().max())
     longest = max((length or 0 for row in lengths.rows() for length in row), default=0)
     for found, limit, what in (
         (len(table), _XLSX_ROWS, "rows"),
@@ -80,7 +81,7 @@ def write_table(table: Table, path: StrPath, added: Mapping[str, pl.Series]) -> 
         if suffix == ".parquet":
             frame.write_parquet(temporary)
         elif suffix == ".xlsx":
-            _write_xlsx(frame, temporary)
+            _write_xlsx(frame, table.cells, temporary)
         else:
             write_text(frame, temporary, suffix)
     return dict(zip(added, frame.columns[table.cells.width :], strict=True))
@@ -108,7 +109,7 @@ def format_of(path: StrPath) -> str:
 def typed_column(table: Table, name: str) -> pl.Series:
     """A text file's column as numbers if nothing is lost that way, such as a leading zero."""
     cells = table.cells[name]
-    if table.separator is None or not table.is_numeric(name):
+    if name not in table.spelled and (table.separator is None or not table.is_numeric(name)):
         return cells
     filled = cells.filter(~is_missing(cells)).str.strip_chars()
     whole = rf"-?(0|[1-9][0-9]{{0,{_XLSX_DIGITS - 1}}})"
@@ -118,7 +119,21 @@ def typed_column(table: Table, name: str) -> pl.Series:
         values = pl.Series(name, table.numbers(name), nan_to_null=True)
     except ValueError:  # ambiguous or stray cells, in a column that was not fitted
         return cells
+    if not _gives_back(filled.str.replace(",", ".", literal=True)):
+        return cells
     return values if filled.str.contains("[.,e]").any() else values.cast(pl.Int64)
+
+
+def _gives_back(numbers: pl.Series) -> bool:
+    """Whether each number's float, printed to as many digits or to the fewest, is that number."""
+    is_long = (numbers.str.len_bytes() > _XLSX_DIGITS + 1) | numbers.str.contains("-[0-9]{3,}$")
+    long = numbers.filter(is_long)
+    for text in long.filter(long != long.cast(pl.Float64).cast(pl.String)):
+        exact, value = Decimal(text), float(text)
+        printed = f"{value:.{len(exact.as_tuple().digits) - 1}e}"
+        if exact != Decimal(printed) and exact != Decimal(repr(value)):
+            return False
+    return True
 
 
 def _flat(frame: pl.DataFrame) -> pl.DataFrame:
@@ -130,21 +145,25 @@ def _flat(frame: pl.DataFrame) -> pl.DataFrame:
     )
 
 
-def _write_xlsx(frame: pl.DataFrame, path: Path) -> None:
+def _write_xlsx(frame: pl.DataFrame, cells: pl.DataFrame, path: Path) -> None:
+    """A gap in `frame` gets the word that the table's own `cells` have there, such as N/A."""
     import xlsxwriter
 
+    words = {j: it for j, it in enumerate(cells) if it.dtype == pl.String != frame.dtypes[j]}
     options = {"constant_memory": True, "use_zip64": True}
-    with xlsxwriter.Workbook(path, options) as book:
+    with temporary_folder() as rows, xlsxwriter.Workbook(path, options | {"tmpdir": rows}) as book:
         sheet = book.add_worksheet()
         sheet.freeze_panes(1, 0)
         dates = {
             datetime.date: book.add_format({"num_format": "yyyy-mm-dd"}),
             datetime.datetime: book.add_format({"num_format": "yyyy-mm-dd hh:mm:ss"}),
+            datetime.time: book.add_format({"num_format": "hh:mm:ss"}),
         }
         for j, name in enumerate(frame.columns):
             sheet.write_string(0, j, name)
         for i, row in enumerate(_flat(frame).iter_rows(), 1):
             for j, cell in enumerate(row):
+                cell = words[j][i - 1] if cell is None and j in words else cell
                 kind = type(cell)
                 if cell is None or cell != cell:
                     continue
@@ -152,10 +171,14 @@ def _write_xlsx(frame: pl.DataFrame, path: Path) -> None:
                     sheet.write_boolean(i, j, cell)
                 elif _is_excel_number(cell):
                     sheet.write_number(i, j, cell)
-                elif kind in dates and cell.year >= 1900 and not getattr(cell, "tzinfo", None):
+                elif kind in dates and _is_excel_date(cell):
                     sheet.write_datetime(i, j, cell, dates[kind])
                 else:  # never `write`, which would make formulas and links of text
                     sheet.write_string(i, j, str(cell))
+
+
+def _is_excel_date(cell: object) -> bool:
+    return getattr(cell, "year", 1900) >= 1900 and not getattr(cell, "tzinfo", None)
 
 
 def _is_excel_number(cell: object) -> bool:
