@@ -8,7 +8,6 @@ import dataclasses
 import hashlib
 import io
 import json
-import os
 import time
 import zipfile
 import zlib
@@ -21,10 +20,12 @@ import numpy as np
 from mixtura.arrays import Array, Block, Cost, SparseRows
 from mixtura.engine.loop import Observer
 from mixtura.engine.step import Step
+from mixtura.kernels.table import Space
 from mixtura.sources.base import Source
 from mixtura.tables.atomic import StrPath, atomic_path, check_destination
 
 _FORMAT = "mixtura checkpoint 1"
+_AFRESH = "Delete it to start afresh, or name another file."
 
 #: After a save, the fit works this many times as long as it took before it saves again.
 _WORK_PER_SAVE = 10
@@ -66,15 +67,18 @@ class Checkpoint:
 
     def _restore(self, step: Step) -> None:
         progress = step.run.progress
-        memory = _rebuilt(str(self._runs), progress.remembered(step.run), self._saved)
+        try:
+            memory = _rebuilt(str(self._runs), progress.remembered(step.run), self._saved)
+        except ValueError as error:
+            raise ValueError(
+                f"The checkpoint {self._path} is damaged: {error}. {_AFRESH}"
+            ) from None
         progress.resume(step.run, memory)
 
     def _write(self) -> None:
         began = time.monotonic()
         with atomic_path(self._path) as temporary, temporary.open("wb") as file:
             np.savez(file, allow_pickle=False, **self._saved)
-            file.flush()
-            os.fsync(file.fileno())
         self._due = time.monotonic() + _WORK_PER_SAVE * (time.monotonic() - began)
 
     def _compare(self, saved: dict[str, Any], own: dict[str, Any]) -> None:
@@ -82,10 +86,7 @@ class Checkpoint:
         changed = [name for name in ours | theirs if ours.get(name) != theirs.get(name)]
         if saved["data"] != own["data"] or changed:
             cause = f"other settings ({', '.join(changed[:5])})" if changed else "other data"
-            raise ValueError(
-                f"The checkpoint {self._path} is from a fit with {cause}. "
-                "Delete it to start afresh, or name another file."
-            )
+            raise ValueError(f"The checkpoint {self._path} is from a fit with {cause}. {_AFRESH}")
 
 
 def _load(path: Path) -> dict[str, Array]:
@@ -97,11 +98,11 @@ def _load(path: Path) -> dict[str, Array]:
             }
         if json.loads(saved["about"].item())["format"] == _FORMAT:
             return saved
-    except (zipfile.BadZipFile, ValueError, KeyError, EOFError):
+    except (zipfile.BadZipFile, zlib.error, ValueError, KeyError, TypeError, EOFError):
         pass
     raise ValueError(
         f"{path} is not a checkpoint of this version of Mixtura, or is damaged. "
-        "Delete it to start afresh, or name another file."
+        "It was left as it is. Name another file for the checkpoint."
     )
 
 
@@ -121,14 +122,27 @@ def _leaves(name: str, tree: Any) -> Iterator[tuple[str, Any]]:
 
 
 def _rebuilt(name: str, like: Any, saved: Mapping[str, Array]) -> Any:
-    """A tree of the same form with the saved leaves. None was not saved."""
+    """A tree of the same form with the saved leaves. Kernels check no bounds, so this does."""
+    if isinstance(like, Space):  # it follows from the data, and kernels index by it
+        return like
     if (children := _children(like)) is None:
-        leaf = saved.get(name)
-        return leaf if leaf is None else leaf.copy() if leaf.ndim else leaf.item()
+        return _leaf(name, like, saved.get(name))
     values = {key: _rebuilt(f"{name}.{key}", it, saved) for key, it in children.items()}
     if isinstance(like, dict):
         return values
     return getattr(like, "_make", tuple)(values.values())
+
+
+def _leaf(name: str, like: Any, leaf: Array | None) -> Any:
+    """None is not saved, and stands for a number that is not known yet."""
+    if leaf is None and like is None:
+        return None
+    model = np.asarray(0.0 if like is None else like)
+    if leaf is None or leaf.ndim != model.ndim or leaf.dtype != model.dtype:
+        raise ValueError(f"{name} is missing or of the wrong type")
+    if leaf.shape != model.shape and not name.endswith(".objectives"):  # they alone grow
+        raise ValueError(f"{name} has the shape {leaf.shape}, not {model.shape}")
+    return leaf.copy() if leaf.ndim else leaf.item()
 
 
 def _digest(value: Any) -> str:

@@ -81,7 +81,7 @@ class Draft(NamedTuple):
         return Totals(sums, lows, highs, counts), Z.T, present
 
     def exact(self, totals: Totals) -> Preparation:
-        columns, categories = self._columns()
+        columns = self.preparation.measurements
 
         def measurement(j: int, column: Measurement) -> Measurement:
             column = replace(column, low=float(totals.lows[j]), high=float(totals.highs[j]))
@@ -92,12 +92,22 @@ class Draft(NamedTuple):
             centre, scale = column.centre + mean * column.scale, spread * column.scale
             return replace(column, centre=centre, scale=scale)
 
-        pairs = zip(categories, totals.counts, strict=True)
-        levelled = tuple(Category.from_counts(it.name, counts) for it, counts in pairs)
-        for category in levelled:
-            check_category_count(category.name, len(category.levels))
         measurements = tuple(measurement(*it) for it in enumerate(columns))
-        return replace(self.preparation, measurements=measurements, categories=levelled)
+        return replace(
+            self.preparation, measurements=measurements, categories=self._levelled(totals)
+        )
+
+    def check_levels(self, totals: Totals) -> None:
+        """Refuse too many categories as soon as some of the rows show them."""
+        for category in self._levelled(totals):
+            try:
+                check_category_count(category.name, len(category.levels))
+            except ValueError as error:
+                raise ValueError(f"In the rows read so far: {error}") from None
+
+    def _levelled(self, totals: Totals) -> tuple[Category, ...]:
+        pairs = zip(self.preparation.categories, totals.counts, strict=True)
+        return tuple(Category.from_counts(it.name, counts) for it, counts in pairs)
 
     def _columns(self) -> tuple[Sequence[Measurement], Sequence[Category]]:
         return self.preparation.measurements, self.preparation.categories

@@ -1,7 +1,7 @@
 """`cluster` on a table beyond memory: the same decisions, from a sample and a few passes."""
 
 import functools
-import operator
+import itertools
 from collections.abc import Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
@@ -95,7 +95,9 @@ def cluster_large(table: LargeTable, options: Options, progress: Progress) -> St
 
     def scan(bulk: Bulk | None, errors: Array) -> _Scan:
         parts = table.map(functools.partial(_scan, draft, roles, bulk, errors), names)
-        return functools.reduce(operator.add, parts)
+        for found in itertools.accumulate(parts):
+            draft.check_levels(found.totals)
+        return found
 
     found = scan(bulk, errors := np.empty(0, np.intp))
     check_enough_rows(min(options.k or [1]), n := sum(found.lengths), table.origin)
@@ -104,18 +106,28 @@ def cluster_large(table: LargeTable, options: Options, progress: Progress) -> St
         suspects = found.outer[screening.errors_among(found.Z, far, bulk, units, n)]
         if 0 < len(suspects) < n / 2:
             found = scan(None, errors := suspects)
-    preparation = draft.exact(found.totals)
-    source = _source(table, names, preparation, roles, errors, found, options)
-    data = _data(preparation, roles, sample, np.isin(spread, errors))
-    fitted = fit(data, options, progress, checkpoint_for(source, options), source)
-    del source
+    checkpoint = None
 
-    progress("Labelling the rows", None)
-    records, masses, _ = assign_large(table, fitted.model, roles, errors)
+    def fit_without(errors: Array, found: _Scan) -> tuple[Fitted, Array, Array]:
+        nonlocal checkpoint
+        preparation = draft.exact(found.totals)
+        source = _source(table, names, preparation, roles, errors, found, options)
+        data = _data(preparation, roles, sample, np.isin(spread, errors))
+        checkpoint = checkpoint or checkpoint_for(source, options)
+        fitted = fit(data, options, progress, checkpoint, source)
+        del source
+        progress("Labelling the rows", None)
+        return fitted, *assign_large(table, fitted.model, roles, errors)[:2]
+
+    fitted, records, masses = fit_without(errors, found)
+    if bulk and units and len(lonely := _in_tiny_clusters(records, fitted.model.k)):
+        found = scan(None, more := np.union1d(errors, lonely))
+        if found.totals.sums[:, 0].all():  # no column is left without values
+            fitted, records, masses = fit_without(errors := more, found)
     assignment = Assignment(*(records[name] for name in Assignment._fields))
     picks, sizes = _profile_rows(records, fitted.model)
     described = table.take(picks)
-    about = _data(preparation, roles, described, np.zeros(len(picks), bool))
+    about = _data(fitted.model.preparation, roles, described, np.zeros(len(picks), bool))
     shown = fitted._replace(data=about, assignment=fitted.model.assign(about.rows))
     profiles = describe_clusters(described, roles, shown, (sizes, masses))
     return Streamed(replace(table, workers=None), roles, fitted, assignment, profiles, errors)
@@ -241,14 +253,33 @@ def _assigned(
     return records, masses, [rows + message for message in prepared.warnings]
 
 
-def _profile_rows(records: Array, model: Model) -> tuple[Array, Array]:
-    """The rows that `describe_clusters` would choose, and the clusters' sizes."""
-    k, most = model.k, profile_rows(model)
+def _counts(records: Array, k: int) -> Array:
+    """(2, k) Each cluster's rows that were set aside, and those that were fitted."""
     counts = sum(
         np.bincount(2 * (part["labels"] + 1) + part["kept"], minlength=2 * k + 2)
         for _, part in files.in_pieces(records)
     )
-    set_aside, members = np.reshape(counts, (k + 1, 2))[1:].T
+    return np.reshape(counts, (k + 1, 2))[1:].T
+
+
+def _in_tiny_clusters(records: Array, k: int) -> Array:
+    """The fitted rows of clusters that are too small to be real."""
+    members = _counts(records, k)[1]
+    least = screening.least_group(n := int(members.sum()))
+    # With nearly as many clusters as rows, small ones are what was asked for.
+    if n < 2 * least * k or not len(tiny := np.flatnonzero(members < least)):
+        return np.empty(0, np.intp)
+    found = [
+        start + np.flatnonzero(part["kept"] & np.isin(part["labels"], tiny))
+        for start, part in files.in_pieces(records)
+    ]
+    return np.concatenate(found)
+
+
+def _profile_rows(records: Array, model: Model) -> tuple[Array, Array]:
+    """The rows that `describe_clusters` would choose, and the clusters' sizes."""
+    k, most = model.k, profile_rows(model)
+    set_aside, members = _counts(records, k)
     # Number the members cluster by cluster, and find the wanted ones among each part's.
     before = np.cumsum(members) - members
     wanted = np.concatenate(
