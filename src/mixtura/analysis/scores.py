@@ -23,6 +23,22 @@ SAMPLE_ROWS = 1400
 REFERENCES = 8
 
 
+def silhouette_widths(distances: Array, labels: Array, weights: Array) -> Array:
+    """From the distances between all rows. A row that is alone in its cluster has the width 0."""
+    rows = np.arange(len(labels))
+    members = (labels[:, None] == np.arange(labels.max() + 1)) * weights[:, None]
+    sums, masses = distances @ members, members.sum(axis=0)
+    companions = masses[labels] - np.minimum(weights, 1)
+    within = sums[rows, labels] / np.maximum(companions, 1e-300)
+    averages = np.where(masses > 0, sums / np.maximum(masses, 1e-300), np.inf)
+    averages[rows, labels] = np.inf
+    between = averages.min(axis=1)
+    defined = (companions > 0) & np.isfinite(between) & (between > 0)
+    widths = np.zeros(len(rows))
+    np.divide(between - within, np.maximum(between, within), out=widths, where=defined)
+    return widths
+
+
 class Silhouettes:
     """Silhouette widths (Rousseeuw 1987), within a weighted sample if the rows are many."""
 
@@ -33,19 +49,9 @@ class Silhouettes:
         self._distances = centre_distances(self.rows, self.rows.whole.X)
 
     def widths(self, means: Array) -> tuple[Array, Array]:
-        """The sample's labels and widths. A row that is alone in its cluster has the width 0."""
-        labels, rows = nearest_centres(self.rows, means), np.arange(len(self._weights))
-        members = (labels[:, None] == np.arange(len(means))) * self._weights[:, None]
-        sums, masses = self._distances @ members, members.sum(axis=0)
-        companions = masses[labels] - np.minimum(self._weights, 1)
-        within = sums[rows, labels] / np.maximum(companions, 1e-300)
-        averages = np.where(masses > 0, sums / np.maximum(masses, 1e-300), np.inf)
-        averages[rows, labels] = np.inf
-        between = averages.min(axis=1)
-        defined = (companions > 0) & np.isfinite(between) & (between > 0)
-        widths = np.zeros(len(rows))
-        np.divide(between - within, np.maximum(between, within), out=widths, where=defined)
-        return labels, widths
+        """The sample's labels and widths."""
+        labels = nearest_centres(self.rows, means)
+        return labels, silhouette_widths(self._distances, labels, self._weights)
 
     def mean(self, means: Array) -> float:
         return float(np.average(self.widths(means)[1], weights=self._weights))

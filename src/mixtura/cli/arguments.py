@@ -40,7 +40,9 @@ def names(lists: Sequence[str] | None) -> list[str] | None:
     """Each is a line of CSV, so a name with a comma goes in double quotes."""
     if not lists:
         return None
-    return [name for line in csv.reader(lists, skipinitialspace=True) for name in line if name]
+    # Spacing does not count in a name, so a line break outside quotes is as good as a space.
+    lines = (re.sub(r'((?:^|,) *"(?:[^"]|"")*")|[\r\n]', lambda it: it[1] or " ", x) for x in lists)
+    return [name for line in csv.reader(lines, skipinitialspace=True) for name in line if name]
 
 
 def cluster_counts(text: str | None) -> Sequence[int] | None:

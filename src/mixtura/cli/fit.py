@@ -61,9 +61,20 @@ def fit(
     from mixtura.workflow.options import Options, default_model
 
     reading = {"decimal": decimal, "header": header, "sheet": sheet, "encoding": encoding}
-    chosen = shared.names(columns), shared.names(exclude), weights, _roles(role or [])
-    asked = shared.cluster_counts(k), model or default_model(metric), *chosen, seed, reading
-    options = Options(*asked, metric, memory, scheduler, checkpoint)
+    options = Options(
+        k=shared.cluster_counts(k),
+        model=model or default_model(metric),
+        columns=shared.names(columns),
+        exclude=shared.names(exclude),
+        weights=weights,
+        roles=_roles(role or []),
+        seed=seed,
+        reading=reading,
+        metric=metric,
+        memory=memory,
+        scheduler=scheduler,
+        checkpoint=checkpoint,
+    )
     shared.check_outputs([output, checkpoint, save, report], [file])
     with Status() as status:
         status(f"Reading {file}")

@@ -27,6 +27,8 @@ def predict(
 ) -> None:
     """Label a new table with a saved model."""
     from mixtura.tables import check_output
+    from mixtura.tables.drift import UnitChangeError
+    from mixtura.tables.names import count
     from mixtura.tables.opening import open_table
     from mixtura.workflow import summary
     from mixtura.workflow.describing import describe_outliers
@@ -42,15 +44,16 @@ def predict(
         if output:
             check_output(output, table)
         status("Labelling the rows")
-        labelled = status.run(lambda: model.label(table, force=force))
+        try:
+            labelled = status.run(lambda: model.label(table, force=force))
+        except UnitChangeError as error:
+            raise UnitChangeError("--force".join(str(error).rsplit("force", 1))) from None
         status("Writing")
         added = labelled.write(output) if output else {}
     if as_json:
         print(json.dumps(labelled_dict(labelled)))
     else:
-        show(
-            f"{summary.count(len(table), 'row')} in {summary.count(model.k, 'cluster')}", bold=True
-        )
+        show(f"{count(len(table), 'row')} in {count(model.k, 'cluster')}", bold=True)
         show(*summary.certainty(labelled), *table.notes)
         show_sheet(summary.sizes_sheet(labelled))
         show_sheet(summary.outliers_sheet(describe_outliers(labelled)))

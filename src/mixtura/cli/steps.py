@@ -19,6 +19,7 @@ Algorithm = Annotated[
     Literal["em", "hard", "auto"] | None,
     Option(help="A mixture's EM: plain, hard or accelerated. [default: em]"),
 ]
+Raw = Annotated[bool, Option("--raw", help="Fit in the file's own units, with no scaling.")]
 
 
 def steps(
@@ -28,6 +29,7 @@ def steps(
     model: shared.Kind = "mixture",
     init: Init = "k-means++",
     algorithm: Algorithm = None,
+    raw: Raw = False,
     columns: shared.Columns = None,
     exclude: shared.Exclude = None,
     seed: shared.Seed = 0,
@@ -42,7 +44,8 @@ def steps(
     from mixtura.workflow.options import Options
     from mixtura.workflow.watching import watch
 
-    options = Options((k,), model, shared.names(columns), shared.names(exclude), seed=seed)
+    columns, exclude = shared.names(columns), shared.names(exclude)
+    options = Options(k=(k,), model=model, columns=columns, exclude=exclude, seed=seed)
     if algorithm and model == "kmeans":
         raise ValueError("--algorithm is for mixtures. Leave it out, or use --model mixture.")
     if output.suffix.lower() not in SUFFIXES:
@@ -54,9 +57,10 @@ def steps(
             lambda: read_table(file, decimal=decimal, header=header, sheet=sheet, encoding=encoding)
         )
         status("Fitting")
-        animation, notes = status.run(lambda: watch(table, options, init, algorithm or "em"))
+        animation, notes = status.run(lambda: watch(table, options, init, algorithm or "em", raw))
         status("Drawing")
         animation.save(output, inputs=[table.path])
     warn(notes)
     recording = animation.recording
     show(f"Drew {len(recording.curve.times):,} steps of {recording.method} in {output}.")
+    show(recording.caveats[0])

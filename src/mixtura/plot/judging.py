@@ -8,14 +8,15 @@ import polars as pl
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
+from mixtura.analysis.scores import silhouette_widths
 from mixtura.analysis.selection import KMEANS_CRITERIA, MIXTURE_CRITERIA, spelled
 from mixtura.arrays import Array
+from mixtura.tables.names import count
 
 from .canvas import add_legend, add_note, axes_or_new, tidy
 from .description import describe
 from .marks import MAX_NUMBERED
 from .palette import FAINT_INK, INK, colour, marker
-from .text import count
 from .ticks import set_ticks
 
 #: The rows between all pairs of which distances are taken.
@@ -141,13 +142,6 @@ def silhouette(model: Any, X: Any = None, *, ax: Axes | None = None) -> Axes:
 
 
 def _widths(rows: Array, groups: Array) -> Array:
-    """For any labels, not only the nearest centre's. A row that is alone has the width 0."""
     from scipy.spatial.distance import pdist, squareform
 
-    sizes, each = np.bincount(groups), np.arange(len(rows))
-    sums = squareform(pdist(rows)) @ np.eye(len(sizes))[groups]
-    within = sums[each, groups] / np.maximum(sizes[groups] - 1, 1)
-    sums[each, groups] = np.inf
-    between = (sums / sizes).min(axis=1)
-    widths = (between - within) / np.maximum(np.maximum(between, within), 1e-300)
-    return np.where(sizes[groups] > 1, widths, 0)
+    return silhouette_widths(squareform(pdist(rows)), groups, np.ones(len(rows)))

@@ -9,11 +9,12 @@ import numpy as np
 
 from mixtura.arrays import Array, Block, dense
 from mixtura.engine.step import Step
+from mixtura.tables.names import count
 
 from .description import Clustering, Units, describe, drawn_rows
 from .marks import ELLIPSE_NOTE, Components, bin_edges
 from .palette import blend, colours
-from .text import count, number
+from .text import number
 from .view import Columns, View, caveats, choose_view, limits
 
 MAX_ROWS, MAX_ITERATIONS = 4000, 40

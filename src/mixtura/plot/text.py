@@ -12,10 +12,6 @@ from matplotlib.ft2font import FT2Font
 _CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")
 
 
-def count(n: int, noun: str) -> str:
-    return f"{n:,} {noun}" + "s" * (n != 1)
-
-
 def number(value: float, digits: int = 6) -> str:
     """A number to so many significant digits, with no exponent at everyday sizes."""
     if value and not 1e-4 <= abs(value) < 1e15:

@@ -8,10 +8,11 @@ from typing import TypeAlias
 import numpy as np
 
 from mixtura.arrays import Array
+from mixtura.tables.names import count
 from mixtura.tables.scales import is_ordinary, observed
 
 from .description import Clustering, Units
-from .text import count, shortened
+from .text import shortened
 
 Columns: TypeAlias = Sequence[int | str]
 

@@ -4,6 +4,7 @@ import jinja2
 
 from mixtura.tables import Role
 from mixtura.tables.atomic import StrPath, atomic_path
+from mixtura.tables.names import count
 from mixtura.workflow import summary
 from mixtura.workflow.result import Result
 
@@ -16,7 +17,7 @@ _TEMPLATES = jinja2.Environment(
     trim_blocks=True,
     lstrip_blocks=True,
 )
-_TEMPLATES.filters.update(count=summary.count, percent=summary.percent)
+_TEMPLATES.filters.update(count=count, percent=summary.percent)
 
 
 def write(result: Result, path: StrPath) -> None:

@@ -7,9 +7,9 @@ import numpy as np
 
 from mixtura.analysis.selection import Selection, spelled
 from mixtura.arrays import Array
+from mixtura.tables.names import count
 from mixtura.workflow import summary
 from mixtura.workflow.result import Result
-from mixtura.workflow.summary import count
 
 from .evidence import STABLE, UNRELIABLE, Evidence, Verdict
 

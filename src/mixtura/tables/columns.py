@@ -111,6 +111,11 @@ class Category:
         )
         return cls(name, tuple(levels["label"]))
 
+    @property
+    def has_distinct_levels(self) -> bool:
+        """Whether no two levels are spellings of one label."""
+        return _keys(pl.Series(self.levels, dtype=pl.String)).n_unique() == len(self.levels)
+
     def encode(self, labels: pl.Series) -> NDArray[np.int32]:
         """The code of each label: -1 if it is missing or not among the levels."""
         known = _keys(pl.Series(self.levels, dtype=pl.String))

@@ -54,6 +54,10 @@ def find_name(wanted: str, names: Sequence[str], origin: str) -> str:
     raise ValueError(f"There is no column {wanted!r} in {origin}. {offer}")
 
 
+def count(n: int, noun: str) -> str:
+    return f"{n:,} {noun}" + "s" * (n != 1)
+
+
 def listed(items: Sequence[str], limit: int = 12) -> str:
     """Quoted items for a message, cut short when there are many."""
     shown = ", ".join(repr(item[:60]) for item in items[:limit])

@@ -11,6 +11,7 @@ from mixtura.engine.mixture import MixtureFit
 from mixtura.tables import Table, check_destination
 from mixtura.tables.atomic import StrPath
 from mixtura.tables.large import LargeTable
+from mixtura.tables.names import count
 from mixtura.tables.opening import open_table
 
 from .describing import describe_clusters
@@ -19,7 +20,6 @@ from .options import Options, default_model
 from .result import Result
 from .safeguard import guarded_fit
 from .streaming import cluster_large, connected
-from .summary import count
 
 
 def cluster(
@@ -78,8 +78,20 @@ def cluster(
     """
     ks = k if k is None or isinstance(k, range) else tuple(k) if isinstance(k, Iterable) else (k,)
     columns, exclude = ([it] if isinstance(it, str) else it for it in (columns, exclude))
-    chosen = ks, model or default_model(metric), columns, exclude, weights, roles, seed, reading
-    options = Options(*chosen, metric, memory, scheduler, checkpoint)
+    options = Options(
+        k=ks,
+        model=model or default_model(metric),
+        columns=columns,
+        exclude=exclude,
+        weights=weights,
+        roles=roles,
+        seed=seed,
+        reading=reading,
+        metric=metric,
+        memory=memory,
+        scheduler=scheduler,
+        checkpoint=checkpoint,
+    )
     return cluster_table(opened(data, options), options)
 
 

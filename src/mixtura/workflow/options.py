@@ -111,4 +111,4 @@ def _is_whole(value: object) -> bool:
 
 def _quoted(name: str) -> str:
     """As in a line of CSV."""
-    return '"' + name.replace('"', '""') + '"' if "," in name or '"' in name else name
+    return '"' + name.replace('"', '""') + '"' if set(name) & set(',"\r\n') else name

@@ -86,6 +86,7 @@ def _model_from(content: Mapping[str, Any]) -> Model:
     structure = structure_named(content["covariance_type"])
     k, d = len(names), len(preparation.measurements)
     levels = [len(category.levels) for category in preparation.categories]
+    _require(all(it.has_distinct_levels for it in preparation.categories), "levels")
     _require(len(content["probabilities"]) == len(levels), "probabilities")
     probabilities = [
         _shares(values, "probabilities", k, count)

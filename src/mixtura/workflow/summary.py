@@ -9,6 +9,7 @@ from mixtura.analysis.profiles import Profile, Summary
 from mixtura.analysis.selection import spelled
 from mixtura.sources.files import in_pieces
 from mixtura.tables import Role
+from mixtura.tables.names import count
 
 from .describing import Outlier
 from .model import Labelled
@@ -26,10 +27,6 @@ class Sheet(NamedTuple):
     title: str
     header: Sequence[str]
     lines: Sequence[Sequence[str]]
-
-
-def count(n: int, noun: str) -> str:
-    return f"{n:,} {noun}{'s' * (n != 1)}"
 
 
 def number(value: float, resolution: float = 0.0) -> str:
