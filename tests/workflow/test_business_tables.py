@@ -45,10 +45,27 @@ def test_a_group_that_spends_nothing():
     assert result.profiles[0].measurements["spend"].centre == 0
 
 
-def test_a_group_detached_in_two_columns_is_no_typo(edited):
+def test_groups_beside_shared_zeros_need_no_other_column():
+    rng = np.random.default_rng(0)
+    groups = rng.choice(3, N)
+    table = {"x": (groups > 0) * rng.normal(50 * groups, 5), "noise": rng.normal(size=N)}
+    assert adjusted_rand_score(groups, mx.cluster(pl.DataFrame(table), KS).labels) > 0.95
+
+
+@pytest.mark.parametrize("code", [0, -1])
+def test_an_age_of_nothing_is_a_code(edited, code):
+    table, groups = customers()
+    result = mx.cluster(edited(table, "age", np.arange(24), lambda x: x * 0 + code), KS)
+    assert_array_equal(result.set_aside, np.arange(24))
+    assert adjusted_rand_score(groups, result.labels) > 0.95
+
+
+@pytest.mark.parametrize("visits", ["measurement", "log"])
+def test_a_group_detached_in_two_columns_is_no_typo(edited, visits):
     table = edited(customers()[0], "spend", np.arange(12), lambda _: np.linspace(17e3, 23e3, 12))
-    result = mx.cluster(edited(table, "visits", np.arange(12), lambda _: np.arange(70, 94, 2)), KS)
-    assert_array_equal(np.flatnonzero(result.labels == 3), np.arange(12))
+    table = edited(table, "visits", np.arange(12), lambda _: np.arange(70, 94, 2))
+    result = mx.cluster(table, KS, roles={"spend": "measurement", "visits": visits})
+    assert_array_equal(np.flatnonzero(result.labels == result.k - 1), np.arange(12))
 
 
 def test_population_weights_add_no_clusters():

@@ -35,6 +35,7 @@ MOST_MISTAKEN = 0.1
 PAIRED_ROWS, ISOLATED = 2500, 3.0
 
 _FEWEST_ROWS, _SAMPLE_ROWS, _SHORT_LIST = 8, 4096, 11
+_TAIL = 1.8  # spreads, well past the inner 80%
 _NINES = re.compile(r"-?9{2,}(\.9+)?|-?9+\.9+")
 
 
@@ -82,8 +83,20 @@ def _inner_range(values: Array, unit: Unit) -> tuple[float, float, float, float]
             if high > low:  # few rows may understate the spread
                 middle, spread = (low + high) / 2, (high - low) / 2.56 * (1 + 8 / n)
                 z = (ordered - middle) / spread
-                return middle, spread, -_reach(-z[outer::-1]), _reach(z[-1 - outer :])
+                bottom = -_reach(-z[outer::-1])
+                if 0 < (codes := _placeholders(unit(ordered))) <= outer:
+                    bottom = max(bottom, (z[codes - 1] + z[codes]) / 2)
+                return middle, spread, bottom, _reach(z[-1 - outer :])
     return 0.0, np.inf, -FAR, FAR
+
+
+def _placeholders(ordered: Array) -> int:
+    """How many values are a repeated 0 or -1 that the others stay well clear of, as ages do."""
+    count = int((ordered < 1e-9 * ordered[-1]).sum())
+    codes, rest = ordered[:count].round(6), ordered[count:]
+    if count < 2 or len(np.unique(rest)) <= _SHORT_LIST or not np.isin(codes, (0, -1)).all():
+        return 0
+    return count if rest[0] > 1.01 and rest[0] > rest[len(rest) // 10] - rest[0] else 0
 
 
 def _can_be_code(nines: float, rest: Array, unit: Unit) -> bool:
@@ -176,9 +189,12 @@ def _slips(Z: Array, alone: Array, column: int, unit: Unit, n: int) -> Array:
     """Which of the rows that are far on one side of a column are out by a power of ten.
 
     Their spread is out by that power too, while a real group's is like that of the other rows.
-    A slip is in one cell, so only rows that are detached in this column `alone` can have one.
+    A slip is in one cell, so only rows that are detached in this column `alone` can have one,
+    and chance would not put them all in one tail of another column.
     """
     others = np.delete(Z, column, axis=1)
+    in_tail = np.maximum((others > _TAIL).sum(axis=0), (others < -_TAIL).sum(axis=0))
+    alone = alone & (in_tail.max(initial=0) < max(0.9 * len(Z), 5))
     values, (low, high) = unit(Z[:, column]), unit(np.array([-3.5, 3.5]))
     slips = np.zeros(len(Z), bool)
     for factor in (10, 100, 1000, 0.1, 0.01, 0.001):

@@ -8,7 +8,7 @@ import numpy as np
 
 from mixtura.arrays import Array
 
-#: A lump has at least this share of the rows, and so many times those of any value near it.
+#: Lumps together have this share of the rows, and each so many times those of any value near it.
 LEAST_SHARE, PROMINENCE = 0.1, 5
 
 _FEWEST_ROWS, _MOST_ROWS, _NEIGHBOURS = 10, 1024, 3
@@ -31,18 +31,27 @@ def lump_floors(sample: Array) -> Array:
 def _widest(values: Array) -> float:
     """A variance at which no lump pays for a component of its own, or 0 if there is no lump."""
     levels, counts = np.unique(values, return_counts=True)
-    heavy = np.flatnonzero(counts >= max(LEAST_SHARE * len(values), _FEWEST_ROWS))
+    heavy = np.flatnonzero(counts >= max(len(values) / 30, _FEWEST_ROWS))
     if len(levels) < 2 or not len(heavy):
         return 0.0
     reach = max(1.5 * np.quantile(np.diff(levels), 0.25, method="lower"), values.std() / 4)
-    for i in heavy:
-        other = levels != levels[i]
-        near = other & (abs(levels - levels[i]) <= reach)
-        if counts[i] > PROMINENCE * counts[near].max(initial=0):
-            # Setting a few rows apart costs little, so their distance counts, not their share.
-            apart = np.average((levels[other] - levels[i]) ** 2, weights=counts[other])
-            return float(max(values.var(), apart / 4))
-    return 0.0
+    distances = abs(levels - levels[heavy, None])
+    near = np.where((distances > 0) & (distances <= reach), counts, 0).max(axis=1)
+    lumps = heavy[counts[heavy] > PROMINENCE * near]
+    rest = np.sort(values[~np.isin(values, levels[lumps])])
+    if counts[lumps].sum() < LEAST_SHARE * len(values) or _has_valley(rest):
+        return 0.0
+    # Setting a few rows apart costs little, so their distance counts, not their share.
+    largest = levels[lumps[counts[lumps].argmax()]]
+    return float(max(values.var(), ((values[values != largest] - largest) ** 2).mean() / 4))
+
+
+def _has_valley(ordered: Array) -> bool:
+    """Whether values form groups of their own: they are far sparser between two dense stretches."""
+    window = max(len(ordered) // 8, 15)
+    widths = ordered[window:] - ordered[:-window]
+    dense = np.maximum(np.minimum.accumulate(widths), np.minimum.accumulate(widths[::-1])[::-1])
+    return bool(((widths > PROMINENCE * dense) & (dense > 0)).any())
 
 
 def _neighbours(X: Array) -> Array:

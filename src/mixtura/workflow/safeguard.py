@@ -50,8 +50,19 @@ def guarded_fit(
     outlier_p = fit_without(errors).assignment.outlier_p[errors]
     is_dirty = (outlier_p < CONDEMNED / n).sum() > len(errors) / 2
     condemned = errors[outlier_p < (SUSPECT if is_dirty else CONDEMNED) / n]
+    condemned = _with_same_codes(fit_without(errors), errors, condemned)
     # Among very many rows, the few that were wrongly suspected are not missed.
     return fit_without(condemned if len(errors) - len(condemned) > n / 10_000 else errors)
+
+
+def _with_same_codes(fitted: Fitted, suspects: Array, condemned: Array) -> Array:
+    """A code that condemns several rows is as wrong in those where it happens to be plausible."""
+    rows, guilty = fitted.data.rows[suspects], np.isin(suspects, condemned)
+    wild = fitted.model.wild_cells(rows) & guilty[:, None]
+    for column in np.flatnonzero(wild.any(axis=0)):
+        values, counts = np.unique(rows[wild[:, column], column], return_counts=True)
+        guilty |= np.isin(rows[:, column], values[counts > 1])
+    return np.asarray(suspects[guilty])
 
 
 def _whole(table: Table, roles: Sequence[ColumnRole], k: int, cosine: bool = False) -> Data:
