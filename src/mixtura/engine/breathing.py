@@ -10,9 +10,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from mixtura.arrays import Array, Block, dense
-from mixtura.kernels.centres import MASS, SCATTER, merge_cheapest
+from mixtura.kernels.centres import MASS, SCATTER
 from mixtura.kernels.seeding import draw_members
 from mixtura.kernels.transfers import transfer_rows
+from mixtura.kernels.ward import merge_cheapest
 from mixtura.models.base import State
 from mixtura.models.kmeans import Centres, KMeansModel
 from mixtura.sources.memory import MemorySource

@@ -13,7 +13,7 @@ import numpy as np
 from mixtura.arrays import Array
 
 from .distances import pair_distance, pair_rounding, tile_distances
-from .jit import inline, stage
+from .jit import inline, kernel, stage
 from .tile import fill_last_tile, transpose
 from .vector import (
     Vector,
@@ -190,3 +190,17 @@ def screen_in_floats(
         record(rows, start, count, label, room * unit, labels, slack)
         kept = pass_on(rows, start, count, room, kept)
     return kept
+
+
+@kernel
+def pack_screen(
+    centres: Array, origin: Array, scale: float, packed: Array, half_norms: Array
+) -> None:
+    """Fill the arrays of a `FloatScreen`, but for the centres of the padding."""
+    k, d = centres.shape
+    for j in range(len(packed)):
+        norm = 0.0 if j < k else np.inf
+        for column in range(d if j < k else 0):
+            packed[j, column] = (centres[j, column] - origin[column]) * scale
+            norm += np.float64(packed[j, column]) ** 2
+        half_norms[j] = norm / 2

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from mixtura.arrays import Array, read_only
-from mixtura.kernels.centres import pack_screen
 from mixtura.kernels.encoding import (
     ERROR,
     MAX_BYTE_COLUMNS,
@@ -18,7 +17,7 @@ from mixtura.kernels.encoding import (
     Codes,
     encode,
 )
-from mixtura.kernels.nearest import GROUP, FloatScreen
+from mixtura.kernels.nearest import GROUP, FloatScreen, pack_screen
 from mixtura.kernels.quantized import BYTE_GROUP
 from mixtura.kernels.vector import BYTE_DOT_LIMIT
 
