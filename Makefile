@@ -27,7 +27,7 @@ test-native: $(call installed,dev)
 # The kernels again, compiled for older x86 processors where this one can run that code.
 test-avx2: $(call installed,dev)
 	if $(call host_has,avx2); then \
-	  NUMBA_CPU_NAME=haswell NUMBA_CPU_FEATURES=+avx,+avx2,+fma $(PYTEST) tests/kernels; fi
+	  NUMBA_CPU_NAME=haswell NUMBA_CPU_FEATURES=+avx2,+fma $(PYTEST) tests/kernels; fi
 
 test-sse2: $(call installed,dev)
 	if $(call host_has,sse2); then \

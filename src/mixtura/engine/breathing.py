@@ -80,7 +80,8 @@ def breathe(
 
     best = descend(start.means, Descent(30 * LEAST_GAIN))
     depth, failures = min(2 + k // 5, k, source.shape[0] - k), 0.0
-    while depth and spent < budget and failures < 1 + budget / 40 and best.state.objective > 0:
+    patience = min(1 + budget / 40, budget * k / 200)  # a few centres have few arrangements
+    while depth and spent < budget and failures < patience and best.state.objective > 0:
         swapped = swap() if failures and k <= SWAP_CENTRES else None
         means = breath(depth, 1.5 * failures**0.5) if swapped is None else swapped
         failures += 1 if swapped is None else 0.3

@@ -56,7 +56,7 @@ def search_mixture(
     # Wide covariances leave less to spare, and their M-step costs as much as many rows.
     budget *= min(1, 24 / space.rows) * rows / (rows + 4 * space.rows)
     contest.allow(budget / 2)
-    contest.explore(first, budget, effort * (2 + k / 2 + budget / 300), rng)
+    contest.explore(first, budget, effort * (1 + k * (0.5 + budget / 2000)), rng)
     finalists = contest.finalists()
     larger = min(GROWTH * size, MOST_VALUES // source.shape[1])
     if len(finalists) > 1 and not contest.arena.whole and larger > 2 * size:

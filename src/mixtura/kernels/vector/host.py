@@ -7,7 +7,7 @@ FEATURES = frozenset(
     (get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES).split(",")
 )
 
-REGISTER_BYTES = 64 if "+avx512f" in FEATURES else 32 if "+avx" in FEATURES else 16
+REGISTER_BYTES = 64 if "+avx512f" in FEATURES else 32 if FEATURES & {"+avx", "+avx2"} else 16
 REGISTER_COUNT = 32 if FEATURES & {"+avx512f", "+neon"} else 16
 
 #: Four wide accumulators take half of the registers.
