@@ -37,6 +37,11 @@ class _Kernel(codegen.JITCodeLibrary):  # type: ignore[misc]
     def _optimize_functions(self, module: Any) -> None:
         module.data_layout = self._codegen._data_layout
 
+    def _optimize_final_module(self) -> None:
+        """Without Numba's preliminary round, which inlines the fragments before they are tidied."""
+        passes, builder = self._codegen._module_pass_manager()
+        passes.run(self._final_module, builder)
+
     def _verify_declare_only_symbols(self) -> None:
         """The callees are only declared."""
 
