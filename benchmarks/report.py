@@ -85,8 +85,12 @@ def chart(results: Sequence[Result], path: Path) -> None:
     """A bar for each lead over another library, with a tick at its target."""
     from matplotlib.figure import Figure
 
+    def target(result: Result) -> float:
+        fastest = min((t, name) for name, t in result.seconds.items() if name != OURS)[1]
+        return result.targets.get(FASTEST, result.targets.get(fastest, float("nan")))
+
     shown = [
-        (f"{result.group}: {result.label}", ratio, result.targets.get(FASTEST, float("nan")))
+        (f"{result.group}: {result.label}", ratio, target(result), result.verdict == "missed")
         for result in results
         if (ratio := result.ratio())
         and not result.faults
@@ -94,11 +98,11 @@ def chart(results: Sequence[Result], path: Path) -> None:
     ]
     if not shown:
         raise ValueError("No result compares Mixtura with a peer, so there is nothing to draw.")
-    names, ratios, targets = zip(*shown, strict=True)
+    names, ratios, targets, misses = zip(*shown, strict=True)
     places = range(len(shown))
     figure = Figure(figsize=(10, 1.2 + 0.21 * len(shown)), layout="constrained")
     ax = figure.subplots()
-    colours = ["#E69F00" if ratio < target else "#0072B2" for _, ratio, target in shown]
+    colours = ["#E69F00" if missed else "#0072B2" for missed in misses]
     ax.barh(places, [ratio - 1 for ratio in ratios], left=1, height=0.7, color=colours)
     ax.plot(targets, places, "k|", markersize=11)
     ax.axvline(1, color="black", linewidth=0.8)
