@@ -22,7 +22,7 @@ lint: $(call installed,dev)
 	$(BIN)/lint-imports
 
 test-native: $(call installed,dev)
-	$(PYTEST) -n auto --doctest-modules src tests benchmarks/test_race.py
+	$(PYTEST) -n auto --dist worksteal --doctest-modules src tests benchmarks/test_race.py
 
 # The kernels again, compiled for older x86 processors where this one can run that code.
 test-avx2: $(call installed,dev)

@@ -170,12 +170,19 @@ def settle(
 
 @kernel
 def mark_spurious(
-    table: Array, space: Space, counts: Array, least_rows: int, lenient: bool, marks: Array
+    table: Array,
+    space: Space,
+    counts: Array,
+    least_rows: int,
+    lenient: bool,
+    sought: bool,
+    marks: Array,
 ) -> bool:
     """Add to `marks` the components with too few rows for their covariance; say if any is marked.
 
     A few more rows are still too few if they lie in a far thinner layer than the other components
-    do. Among many rows, some handful always will (McLachlan and Peel 2000, section 3.10).
+    do. Among many rows, some handful always will (McLachlan and Peel 2000, section 3.10). A
+    search finds the closest two or three, so what it has `sought` is held to a stricter rule.
 
     `lenient` spares a component of wild rows, which would stretch any other that had to take them.
     """
@@ -186,7 +193,7 @@ def mark_spurious(
         if not marks[j] and least_rows > 1 and counts[j] < 2 * least_rows + 1.5:
             assign(flat(excess), flat(covariance_of(table, j, space)))
             for other in range(len(table)):
-                share = (-0.03 if counts[j] < 3.5 else -1e-3) * table[other, WEIGHT]
+                share = (-0.03 if sought and counts[j] < 3.5 else -1e-3) * table[other, WEIGHT]
                 add_multiple(flat(excess), share, flat(covariance_of(table, other, space)))
             for a in range(d):
                 marks[j] |= excess[a if space.rows > 1 else 0, a] <= 0

@@ -87,7 +87,9 @@ def race(
                 counts[j] = moments[j, WEIGHT]
                 marks[j] |= not counts[j] > 1e-3 * min(rules.total_weight / len(X), 1.0)
                 sound &= not marks[j]
-            sound = sound or not mark_spurious(successor, space, counts, 0, terms.lenient, marks)
+            sound = sound or not mark_spurious(
+                successor, space, counts, 0, terms.lenient, True, marks
+            )
             if not sound or not rate > terms.least_gain or best + terms.hope * rate < bar:
                 break
             leap = mode == SOFT and propose(memory, tables[trial], factors, successor, space, table)
@@ -104,7 +106,7 @@ def race(
                 counts[j] = moments[j, WEIGHT]
         if sound:
             least, lenient = terms.least_rows, terms.lenient
-            sound = not mark_spurious(tables[trial], space, counts, least, lenient, marks)
+            sound = not mark_spurious(tables[trial], space, counts, least, lenient, True, marks)
         results[trial, 0], results[trial, 2] = best, sound
         bar = max(bar, best - terms.margin) if sound else bar
     return passes

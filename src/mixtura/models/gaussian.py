@@ -169,7 +169,7 @@ class GaussianModel(Density):
         """Which components have too few rows, or have collapsed. `lenient` spares wild rows."""
         marks, counts = mixture.collapsed.copy(), self.counts(mixture)
         lenient &= not self.space.noise
-        mark_spurious(mixture.table, self.space, counts, self.least_rows, lenient, marks)
+        mark_spurious(mixture.table, self.space, counts, self.least_rows, lenient, False, marks)
         return marks
 
     def repair(self, state: State, reach: Reach, attempt: int) -> Gaussians | None:
@@ -187,8 +187,8 @@ class GaussianModel(Density):
 
     @property
     def _least_count(self) -> float:
-        """Below this a degenerate component is moved. With a user's ridge, only an empty one is."""
-        return 1e-6 if self.rules.ridge else max(self.least_rows - 0.5, 3.5 * (self.least_rows > 1))
+        """With a ridge that the user chose, a small component is valid: only an empty one moves."""
+        return 1e-6 if self.rules.ridge else self.least_rows - 0.5
 
 
 def n_parameters(structure: Structure, space: Space, k: int) -> int:
