@@ -58,6 +58,10 @@ class Grid:
     def _count(self, ordinary: float) -> int:
         return max(round(ordinary * self.effort), 1)
 
+    def _has_smaller(self, k: int) -> bool:
+        """Whether the fits with one component fewer are at hand, to grow from."""
+        return any(size == k - 1 for size, _ in self.best)
+
     def _wave(self, k: int, starts: Starts, polish: bool = False) -> None:
         rows = self.arena.source.shape[0]
         terms = Terms(300, 1e-4 / rows, 1e9) if polish else Terms(40, 0.03 / rows, 12.0)
@@ -83,8 +87,8 @@ class Grid:
     def _from_below(self, k: int) -> Starts:
         full = any(structure.full for structure in self.models)
         general = self.arena.model(STRUCTURES["VVV" if full else "VVI"])
-        grows = k <= 1 or (k - 1, next(iter(self.models))) in self.best
-        care = 2 if k > (9 if grows else 4) else 0  # splits and moves suffice for a few components
+        # Splits and moves suffice for a few components.
+        care = 2 if k > (9 if self._has_smaller(k) else 4) else 0
         shared = self.arena.start(general, k, np.random.default_rng([self.seed, k]), care)
 
         def starts(k: int, model: GaussianModel, rng: np.random.Generator) -> list[Array]:
@@ -100,7 +104,6 @@ class Grid:
 
     def _from_beside(self, k: int, model: GaussianModel, rng: np.random.Generator) -> list[Array]:
         """The fits of the structures that differ least from this one."""
-
         others = self._neighbours[model.structure]
         return [
             restated(self.best[k, other].table, self.models[other].space, model.space)
@@ -112,7 +115,7 @@ class Grid:
         if larger := self.best.get((k + 1, model.structure)):
             tables += list(self.arena.shrunk(model.constrain(larger.table.copy()), self._count(2)))
         # With few other cells to learn from, a cell needs moves of its own.
-        lonely = 4 * ((k - 1, model.structure) not in self.best)
+        lonely = 0 if self._has_smaller(k) else 4
         wanted = min(2 * model.space.d, 12) / len(self.models) - 1 + lonely
         if (count := round(self.effort * wanted)) > 0:
             tables += list(self.arena.moved(model.constrain(own.table.copy()), count, rng))

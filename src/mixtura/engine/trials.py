@@ -109,17 +109,22 @@ class Arena:
             arguments = model.space, model.rules, model.mode, terms, memory, model.no_imputation
             return race(X, weights, UNKNOWN, tables[trials], *arguments, results[trials])
 
+        def in_short_calls(i: int, terms: Terms) -> int:
+            """Each goes on from where the last stopped, so that Ctrl-C is heard."""
+            spent = 0
+            for left in range(terms.most_steps, 0, -most):
+                used = call(slice(i, i + 1), terms._replace(most_steps=min(left, most)))
+                spent += used
+                if used - (len(weights) > 0) < most:
+                    break
+            return spent
+
         if most >= len(tables) * terms.most_steps:
             passes = call(slice(None), terms)
-        else:  # in short calls, each from where the last stopped, so that Ctrl-C is heard
+        else:
             passes = 0
             for i in range(len(tables)):
-                for left in range(terms.most_steps, 0, -most):
-                    passes += (
-                        used := call(slice(i, i + 1), terms._replace(most_steps=min(left, most)))
-                    )
-                    if used - (len(weights) > 0) < most:
-                        break
+                passes += in_short_calls(i, terms)
                 if results[i, 2]:
                     terms = terms._replace(bar=max(terms.bar, results[i, 0] - terms.margin))
         found = [
