@@ -1,13 +1,12 @@
 """Threads. Kernels release the GIL, so Python threads run them in parallel."""
 
-import functools
 import itertools
 import os
-import threading
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from queue import SimpleQueue
 from typing import Any, TypeVar
+
+from .helpers import hire, idle
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -28,15 +27,6 @@ def thread_count(n_jobs: int | None) -> int:
     return max(cores + 1 + (n_jobs or -1), 1)
 
 
-@functools.cache
-def _executor() -> ThreadPoolExecutor:
-    return ThreadPoolExecutor(max_workers=1024, thread_name_prefix="mixtura")  # made on demand
-
-
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_executor.cache_clear)  # a child inherits no threads
-
-
 def ordered_map(
     function: Callable[[Item], Result], items: Sequence[Item], n_threads: int
 ) -> Iterator[Result]:
@@ -44,29 +34,33 @@ def ordered_map(
     if n_threads == 1 or len(items) <= 1:
         yield from map(function, items)
         return
-    turns, stopped = itertools.count(), threading.Event()
+    turns, stopped = itertools.count(), False
     finished: SimpleQueue[tuple[int, Any, BaseException | None]] = SimpleQueue()
 
     def help_out() -> None:
-        while not stopped.is_set() and (turn := next(turns)) < len(items):
+        while not stopped and (turn := next(turns)) < len(items):
             try:
                 finished.put((turn, function(items[turn]), None))
             except BaseException as error:
                 finished.put((turn, None, error))
 
-    for _ in range(min(n_threads, len(items)) - 1):
-        _executor().submit(help_out)
+    helpers = [hire() for _ in range(min(n_threads, len(items)) - 1)]
     ready: dict[int, Result] = {}
     try:
+        for helper in helpers:
+            helper.hand(help_out)
         for position in range(len(items)):
             while position not in ready:
                 if finished.empty() and (turn := next(turns)) < len(items):
                     ready[turn] = function(items[turn])
                     continue
+                if finished.empty():
+                    all(helper.ends_soon() for helper in helpers)
                 turn, ready_result, error = finished.get()
                 if error is not None:
                     raise error
                 ready[turn] = ready_result
             yield ready.pop(position)
     finally:
-        stopped.set()
+        stopped = True
+        idle.extend(helpers)

@@ -240,6 +240,17 @@ def prefetch(array: Any, index: Any) -> Emitter:
 
 
 @intrinsic
+def peek(array: Any) -> Emitter:
+    """`array[0]`, read afresh each time, since another thread may write it."""
+
+    def emit(context: Any, builder: Any, value: Any) -> Any:
+        address = _address(context, builder, array, value, [INT64(0)])
+        return builder.load_atomic(address, "monotonic", array.dtype.bitwidth // 8)
+
+    return array.dtype, emit
+
+
+@intrinsic
 def transpose_piece(
     out: Any, lane: Any, X: Any, rows: Any, at: Any, column: Any, width: Any
 ) -> Emitter:
