@@ -15,8 +15,8 @@ from mixtura.sources.base import Source
 from mixtura.sources.memory import MemorySource
 
 
-def kmeans_model(source: Source, k: int = 0, repeated: bool = True) -> KMeansModel:
-    """For searches among k centres, over several passes if `repeated`."""
+def kmeans_model(source: Source, k: int = 0, passes: int = 100) -> KMeansModel:
+    """For searches among k centres, over that many passes at most."""
     n, d = source.shape
     if source.stored_per_row is not None:
         return SparseKMeansModel(source.dtype, d, stored_per_row=source.stored_per_row)
@@ -26,7 +26,7 @@ def kmeans_model(source: Source, k: int = 0, repeated: bool = True) -> KMeansMod
         return KMeansModel(source.dtype, d)
     sample = source.take(source.spread_indices(SAMPLE_ROWS)).X
     return KMeansModel(
-        source.dtype, d, Screens.around(sample, k, repeated and source.keeps_row_state)
+        source.dtype, d, Screens.around(sample, k, passes if source.keeps_row_state else 1)
     )
 
 
@@ -63,7 +63,7 @@ def filled_from_centres(source: Source, means: Array) -> Array:
 
 
 def _labeller(source: Source, means: Array) -> tuple[Callable[[Block, Array], None], Cost]:
-    model = kmeans_model(source, len(means), repeated=False)
+    model = kmeans_model(source, len(means), passes=1)
     return functools.partial(model.label, model.prepare(as_centres(means))), model.cost(len(means))
 
 
@@ -76,7 +76,7 @@ def centre_distances(source: Source, means: Array) -> Array:
 
 def one_pass(source: Source, means: Array, weighted: bool = True) -> State:
     """The E-step on given centres, and the M-step from it. A weight of zero always counts."""
-    model = kmeans_model(source, len(means), repeated=False)
+    model = kmeans_model(source, len(means), passes=1)
     prepared = model.prepare(as_centres(means))
 
     def summarize(block: Block) -> Any:

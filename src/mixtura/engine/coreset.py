@@ -119,7 +119,7 @@ def _rough_clustering(pilot: MemorySource, k: int, rng: np.random.Generator) -> 
     masses, scatters = state.statistics[:, MASS], state.statistics[:, SCATTER]
     typical = np.median(scatters / masses) or state.objective / pilot.total_weight or 1
     bonuses = typical * (masses.mean() / masses - 1).clip(0) / 2
-    return _Rough(kmeans_model(pilot, len(masses), repeated=False), state.prepared, bonuses)
+    return _Rough(kmeans_model(pilot, len(masses), passes=1), state.prepared, bonuses)
 
 
 def _draw(rough: _Rough, scales: Scales | None, rates: _Rates, block: Block) -> _Draw:

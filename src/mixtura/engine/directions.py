@@ -61,7 +61,7 @@ def spherical(model: KMeansModel, source: Source) -> KMeansModel:
 def nearest_directions(source: Source, means: Array) -> Array:
     """(n,) The unit centre with the largest cosine, for each row; 0 for a row of zeros."""
     rows, k = directions(source), len(means)
-    model = spherical(kmeans_model(rows, k, repeated=False), rows)
+    model = spherical(kmeans_model(rows, k, passes=1), rows)
     # Centres that were rounded to float32 must not be scaled again: the fit used these very ones.
     prepared = KMeansModel.prepare(model, as_centres(means))
     return rows.collect(functools.partial(model.label, prepared), model.cost(k), np.int32)

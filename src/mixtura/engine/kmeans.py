@@ -89,7 +89,7 @@ class KMeansPlan:
         return self._result(finish(steps, observer))
 
     def model(self, source: Source) -> KMeansModel:
-        model = kmeans_model(source, self.k, repeated=self.max_iter > 2)
+        model = kmeans_model(source, self.k, passes=self.max_iter + 1)
         return spherical(model, source) if self.metric == "cosine" else model
 
     def _rows(self, source: Source) -> Source:

@@ -194,7 +194,7 @@ class BatchRun(Run):
     def __init__(
         self, plan: BatchPlan, source: MemorySource, size: int, rng: np.random.Generator
     ) -> None:
-        super().__init__(kmeans_model(source, plan.start.k, repeated=False), source, plan.start.k)
+        super().__init__(kmeans_model(source, plan.start.k, passes=1), source, plan.start.k)
         self.row_state, self._plan, self._size, self._rng = (), plan, size, rng
         self._running_weights = np.cumsum(source.whole.weights)
 

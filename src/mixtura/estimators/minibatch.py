@@ -126,7 +126,7 @@ class MiniBatchKMeans(Centroids):
             running = running._replace(masses=running.masses * 1e-9)  # the same rows follow
         if not isinstance(source, MemorySource):
             raise ValueError("partial_fit takes a batch in memory, not files or Dask.")
-        model = kmeans_model(source, len(running.means), repeated=False)
+        model = kmeans_model(source, len(running.means), passes=1)
         self.n_steps_ = getattr(self, "n_steps_", 0) + 1
         return self._adopt(source, plan, plan.learn(model, source, running, rng).successor, False)
 

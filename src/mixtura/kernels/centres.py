@@ -6,7 +6,7 @@ from mixtura.arrays import Array
 
 from .algebra import assign
 from .jit import inline, kernel
-from .vector import epsilon
+from .vector import Vector, epsilon, load_some, narrow, splat, store_some, total, where
 
 # A tally has a line per cluster: the sums of w(x - c) by column; if the rows have gaps, the weight
 # that is missing from each column; then these, from the end.
@@ -22,11 +22,11 @@ def has_gaps(tally: Array, means: Array) -> bool:
 
 
 @inline
-def _observed_mass(tally: Array, means: Array, j: int, column: int) -> float:
-    mass: float = tally[j, MASS]
+def _observed_mass(like: Vector, tally: Array, means: Array, j: int, column: int) -> Vector:
+    d, mass = means.shape[1], splat(like, tally[j, MASS])
     if has_gaps(tally, means):
-        mass -= tally[j, means.shape[1] + column]
-    return mass if mass > 1e-12 * tally[j, MASS] else 0.0
+        mass -= load_some(like, tally, (j, d + column), d - column)
+    return where(mass > 1e-12 * tally[j, MASS], mass, 0)
 
 
 @kernel
@@ -36,23 +36,26 @@ def move_centres(tally: Array, means: Array, updated: Array) -> tuple[float, flo
     Give the inertia about the old centres and the new, the largest move as a share of its
     cluster's radius (0 for a move within rounding), and the number of empty clusters.
     """
-    k, d = means.shape
+    (k, d), zero = means.shape, narrow(means)
     inertia = remaining = largest = 0.0
     empty = 0
     for j in range(k):
-        scatter, occupied = max(tally[j, SCATTER], 0.0), tally[j, ROWS] > 0 and tally[j, MASS] > 0
-        gain = real = 0.0
-        for column in range(d):
-            mass = _observed_mass(tally, means, j, column)
-            step = tally[j, column] / mass if occupied & (mass > 0) else 0.0
-            updated[j, column] = means[j, column] + step
-            gain += mass * step * step
-            real += mass * step**2 * (abs(step) > epsilon(means) * abs(means[j, column]))
-        if not occupied:
+        if not (tally[j, ROWS] > 0 and tally[j, MASS] > 0):
+            assign(updated[j], means[j])
             empty += 1
             continue
+        gains = reals = zero
+        for column in range(0, d, zero.lanes):
+            mass, rest = _observed_mass(zero, tally, means, j, column), d - column
+            step = where(mass > 0, load_some(zero, tally, (j, column), rest) / mass, 0)
+            mean = load_some(zero, means, (j, column), rest)
+            store_some(updated, (j, column), mean + step, rest)
+            gain, noise = mass * step * step, mean * epsilon(means)
+            gains += gain
+            reals += where(step * step > noise * noise, gain, 0)
+        scatter, real = max(tally[j, SCATTER], 0.0), total(reals)
         inertia += scatter
-        remaining += max(scatter - gain, 0.0)
+        remaining += max(scatter - total(gains), 0.0)
         if real > 1e-24 * scatter:
             largest = max(largest, real / max(scatter, real))
     return inertia, remaining, np.sqrt(largest), empty
@@ -66,27 +69,34 @@ def carry_over(
     old_centres: Array,
     centres: Array,
     peaks: Array,
+    travelled: Array,
     carried: Array,
     drift: Array,
 ) -> bool:
     """Restate a tally about new means, and find the slack that each cluster's rows lose.
 
-    `peaks` tracks each cluster's largest scatter since it was counted afresh. Give False once one
-    has fallen too far.
+    Each centre's move is added to `travelled`. `peaks` tracks each cluster's largest scatter since
+    it was counted afresh. Give False once one has fallen too far.
     """
-    k, d = means.shape
+    (k, d), zero = means.shape, narrow(means)
     sound, largest, second = True, 0.0, 0.0
     for j in range(k):
-        scatter, moved = tally[j, SCATTER], 0.0
-        assign(carried[j], tally[j])
-        for column in range(d):
-            step = means[j, column] - old_means[j, column]
-            carried[j, column] -= _observed_mass(tally, means, j, column) * step
-            scatter -= step * (tally[j, column] + carried[j, column])
-            moved += np.float64(centres[j, column] - old_centres[j, column]) ** 2
+        gains = moved = zero
+        for column in range(0, d, zero.lanes):
+            at, rest = (j, column), d - column
+            step = load_some(zero, means, at, rest) - load_some(zero, old_means, at, rest)
+            old = load_some(zero, tally, at, rest)
+            new = old - _observed_mass(zero, tally, means, j, column) * step
+            store_some(carried, at, new, rest)
+            gains += step * (old + new)
+            step = load_some(zero, centres, at, rest) - load_some(zero, old_centres, at, rest)
+            moved += step * step
+        for column in range(d, tally.shape[1]):
+            carried[j, column] = tally[j, column]
+        scatter, move = tally[j, SCATTER] - total(gains), np.sqrt(total(moved)) * (1 + 1e-5)
         carried[j, SCATTER], peaks[j] = scatter, max(peaks[j], tally[j, SCATTER], scatter)
         sound &= scatter >= LEAST_OF_PEAK * peaks[j]
-        drift[j] = np.sqrt(moved) * (1 + 1e-5) + 1e-36
+        drift[j], travelled[j] = move + 1e-36, travelled[j] + move
         largest, second = max(largest, drift[j]), max(second, min(largest, drift[j]))
     for j in range(k):
         drift[j] += second if drift[j] == largest else largest

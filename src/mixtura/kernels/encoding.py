@@ -1,12 +1,12 @@
 """Rounding rows and centres to bytes, for `kernels.quantized`."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from mixtura.arrays import Array
 
-from .jit import kernel
+from .jit import inline, kernel
 from .nearest import TINY, rounding
 from .vector import (
     as_bytes,
@@ -43,7 +43,8 @@ class Codes(NamedTuple):
 class ByteScreen(NamedTuple):
     """Centres rounded to bytes, and padded to whole groups."""
 
-    quads: Array  # (groups, ceil(d / 4) + 1, centres in a group); the last undoes the rows' offset
+    quads: Array  # each line in whole, aligned registers
+    offsets: Array  # int32: what undoes the rows' `OFFSET` in a dot product
     steps: Array
     reaches: Array  # at least a centre's length, and at least its rounding error over `coarseness`
     coarseness: float
@@ -81,3 +82,9 @@ def encode(X: Array, origin: Array, scale: float, limit: int, offset: int, codes
         length = np.sqrt(total(norm) + np.float32(TINY))
         terms[row, STEP], terms[row, NORM], terms[row, SUM] = step, length, total(sums)
         terms[row, ERROR] = np.sqrt(total(error) + np.float32(TINY)) * (1 + margin) + length * 1e-6
+
+
+@inline
+def doubt_of(norm: Any, error: Any, coded: ByteScreen) -> Any:
+    """How far a row's dot product with a centre may be off, for each unit of the centre's reach."""
+    return error + (norm + error) * coded.coarseness

@@ -3,6 +3,7 @@
 from mixtura.arrays import Array
 
 from .algebra import assign
+from .bounds import Bounds, Travels, screen_by_bounds
 from .encoding import OFFSET, ByteScreen, Codes, encode
 from .jit import inline, kernel
 from .nearest import MANY_COLUMNS, FloatScreen, screen_in_floats, search_directly, search_singly
@@ -10,6 +11,7 @@ from .quantized import screen_in_bytes
 from .tally import tally_moves
 from .tile import MAX_LANES, SPARE_ROWS, list_rows
 from .vector import (
+    HAS_PERMUTE,
     Vector,
     bits,
     compress,
@@ -26,11 +28,14 @@ from .vector import (
     zeros,
 )
 
+#: What a row costs more when its neighbours are skipped, counted in bytes of centres scored.
+SCATTERING = 700
+
 
 @inline
 def _drift_of(labels: Vector, drift: Array) -> Vector:
     found = narrow(drift)
-    if found.lanes < 8 or len(drift) > 8 * found.lanes:
+    if not HAS_PERMUTE or len(drift) > 8 * found.lanes:
         return gather(drift, labels)
     for first in range(0, len(drift), found.lanes):
         piece = permute(load_some(found, drift, first, len(drift) - first), labels)
@@ -68,6 +73,8 @@ def lloyd_pass(
     screen: FloatScreen | None,
     coded: ByteScreen | None,
     codes: Codes | None,
+    bounds: Bounds | None,
+    travels: Travels | None,
 ) -> None:
     """Update `labels` and `slack`, and add the moves to `tally` unless it is empty.
 
@@ -77,7 +84,7 @@ def lloyd_pass(
     """
     (n, d), kept = X.shape, len(slack) > 0
     chunk = max(512, min(4096, 2**16 // d // MAX_LANES * MAX_LANES))  # still in cache for the tally
-    chunk = min(chunk, n)
+    chunk, work = min(chunk, n), (len(centres) + 6) * (d + 6) * X.itemsize
     rows, before = zeros(labels, chunk + SPARE_ROWS), zeros(labels, 0 if recount else chunk)
     slack = slack if kept else zeros(slack, chunk)
     if codes is not None:
@@ -90,14 +97,24 @@ def lloyd_pass(
         room = slack[offset : offset + size]
         assign(view(before, 0, min(size, len(before))), own)
         count = _list_stale(drift, own, room, rows) if len(drift) else size
-        if count > 0.85 * size:  # rows that follow each other are cheaper to read and write
+        if count > size * min(work / (work + SCATTERING), 0.85):
             count = size
             list_rows(rows, 0, size)
-        if coded is not None and codes is not None and screen is not None:
+        if (
+            codes is not None
+            and screen is not None
+            and coded is not None
+            and bounds is not None
+            and travels is not None
+        ):
             ours = Codes(quads[offset : offset + size], terms[offset : offset + size])
+            known = Bounds(bounds.kept[first:], bounds.grains[first:])
+            given = ours, centres, screen, coded, known, travels, own, room
             if not len(drift):
                 encode(part, screen.origin, screen.scale, OFFSET - 1, OFFSET, ours)
-            count = screen_in_bytes(part, rows, count, ours, centres, screen, coded, own, room)
+            elif len(known.kept):
+                count = screen_by_bounds(part, rows, count, *given)
+            count = screen_in_bytes(part, rows, count, *given)
         few = 12 if d >= MANY_COLUMNS else 0
         if screen is not None and count > few:
             count = screen_in_floats(part, rows, count, screen, own, room)

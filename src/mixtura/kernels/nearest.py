@@ -6,28 +6,29 @@ moved by that much (Hamerly 2010). A search passes on the rows that it cannot pr
 arithmetic decides a near tie whichever searches come before it.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from mixtura.arrays import Array
 
 from .distances import pair_distance, pair_rounding, tile_distances
-from .jit import inline, kernel, stage
-from .tile import fill_last_tile, transpose
+from .jit import inline, kernel, routine, stage
+from .tile import SPARE_ROWS, fill_last_tile, is_run, list_rows, transpose
 from .vector import (
     Vector,
+    as_keys,
     bits,
     convert,
     epsilon,
     lane_numbers,
     largest,
-    load,
     lowest_bit,
     maximum,
     minimum,
     narrow,
     registers,
+    reinterpret,
     scalars,
     splat,
     sqrt,
@@ -61,12 +62,20 @@ class FloatScreen(NamedTuple):
 def keep_two(
     score: Vector, j: int, best: Vector, second: Vector, label: Vector
 ) -> tuple[Vector, Vector, Vector]:
-    """The two lowest scores so far, and the first centre that had the lowest."""
-    return (
-        minimum(score, best),
-        minimum(maximum(best, score), second),
-        where(score < best, j, label),
-    )
+    """The two lowest scores so far, and the first centre that had the lowest.
+
+    Scores are squared distances. Of two that rounding has made negative, either may come first.
+    """
+    new, first = as_keys(score), as_keys(best)
+    runner_up = minimum(maximum(first, new), as_keys(second))
+    label = where(new < first, j, label)
+    return reinterpret(minimum(new, first), best), reinterpret(runner_up, best), label
+
+
+@inline
+def none_yet(like: Vector) -> tuple[Vector, Vector, Vector]:
+    """What `keep_two` starts from."""
+    return splat(like, np.inf), splat(like, np.inf), splat(like, 0)
 
 
 @inline
@@ -74,6 +83,17 @@ def rounding(like: Vector, d: int) -> float:
     """Bounds the relative error of a squared distance over `d` columns, with room to spare."""
     bound: float = 4 * (d + 8) * epsilon(like)
     return bound
+
+
+@inline
+def at_most(half: Vector, norm: Any, margin: float) -> Vector:
+    """A squared distance, from a screen's score for half of it and the row's squared length."""
+    return half * (2 + 2 * margin) + (norm * margin + TINY)
+
+
+@inline
+def at_least(half: Vector, norm: Any, margin: float) -> Vector:
+    return half * (2 - 2 * margin) - (norm * margin + TINY)
 
 
 @inline
@@ -88,22 +108,27 @@ def record(
     rows: Array, start: int, count: int, label: Vector, room: Vector, labels: Array, slack: Array
 ) -> None:
     """Write a tile's results to its rows."""
-    first, numbers = rows[start], lane_numbers(label)
-    if not bits(load(numbers, rows, start) != numbers + first):
-        store(labels, first, label)
-        store(slack, first, room)
+    if is_run(rows, start, label):
+        store(labels, rows[start], label)
+        store(slack, rows[start], room)
         return
     found, rooms = registers(convert(label, labels), 1), registers(room, 1)
     found[0], rooms[0] = convert(label, labels), room
-    for lane in range(min(label.lanes, count - start)):
-        row = np.uint32(rows[start + lane])
+    for lane in range(np.uintp(min(label.lanes, count - start))):
+        row = np.uint32(rows[np.uintp(start) + lane])
         labels[row], slack[row] = scalars(found)[0, lane], scalars(rooms)[0, lane]
 
 
 @inline
-def pass_on(rows: Array, start: int, count: int, room: Vector, kept: int) -> int:
-    """Move a tile's rows that have no slack to `rows[kept:]`, and give the new end."""
-    unproven = bits(lane_numbers(room) < count - start) & ~bits(room > 0)
+def unproven_lanes(room: Vector, count: int) -> int:
+    """Which of the first `count` lanes have no slack."""
+    lanes: int = bits(lane_numbers(room) < count) & ~bits(room > 0)
+    return lanes
+
+
+@inline
+def pass_on(rows: Array, start: int, unproven: int, kept: int) -> int:
+    """Move the rows of a tile's `unproven` lanes to `rows[kept:]`, and give the new end."""
     while unproven:
         rows[kept] = rows[start + lowest_bit(unproven)]
         kept += 1
@@ -121,7 +146,7 @@ def search_directly(
     fill_last_tile(rows, count)
     for start in range(0, count, zero.lanes):
         transpose(X, rows, start, tile)
-        best, second, label = splat(zero, np.inf), splat(zero, np.inf), zero
+        best, second, label = none_yet(zero)
         for j in range(0, len(centres), 2):
             a, b = tile_distances(tile, centres, j, gaps)
             best, second, label = keep_two(a, j, best, second, label)
@@ -130,8 +155,27 @@ def search_directly(
         upper, lower = best * (1 + margin), second * (1 - margin)
         record(rows, start, count, label, slack_between(upper, lower), labels, slack)
         if len(tile) >= MANY_COLUMNS:
-            kept = pass_on(rows, start, count, lower - upper, kept)
+            kept = pass_on(rows, start, unproven_lanes(lower - upper, count - start), kept)
     return kept
+
+
+@routine
+def nearest_among(
+    X: Array, row: int, centres: Array, gaps: bool, listed: Array, label: int, best: float
+) -> tuple[int, float, float]:
+    """The first of the nearest listed centres, and bounds on the two least squared distances.
+
+    `best` is the row's `pair_distance` from centre `label`, or infinite if that is -1.
+    """
+    known, second = label, np.inf
+    for i in range(len(listed)):
+        j = listed[i]
+        if j != known:
+            distance = pair_distance(X, row, centres, j, gaps)
+            label = j if (distance < best) | ((distance == best) & (j < label)) else label
+            best, second = min(distance, best), min(max(distance, best), second)
+    margin = pair_rounding(narrow(centres), X.shape[1])
+    return max(label, 0), best * (1 + margin), second * (1 - margin)
 
 
 @stage
@@ -139,23 +183,19 @@ def search_singly(
     X: Array, rows: Array, count: int, centres: Array, gaps: bool, labels: Array, slack: Array
 ) -> None:
     """One row at a time, so that a few rows do not cost a whole tile."""
-    zero = narrow(centres)
-    margin = pair_rounding(zero, X.shape[1])
+    zero, every = narrow(centres), zeros(rows, len(centres) + SPARE_ROWS)
+    list_rows(every, 0, len(centres))
+    listed = every[: len(centres)]
     for i in range(count):
-        best, second, label = np.inf, np.inf, 0
-        for j in range(len(centres)):
-            distance = pair_distance(X, rows[i], centres, j, gaps)
-            label = j if distance < best else label
-            best, second = min(distance, best), min(max(distance, best), second)
-        room = slack_between(splat(zero, best * (1 + margin)), splat(zero, second * (1 - margin)))
-        labels[rows[i]], slack[rows[i]] = label, largest(room)
+        labels[rows[i]], upper, lower = nearest_among(X, rows[i], centres, gaps, listed, -1, np.inf)
+        slack[rows[i]] = largest(slack_between(splat(zero, upper), splat(zero, lower)))
 
 
 @stage
 def screen_in_floats(
     X: Array, rows: Array, count: int, screen: FloatScreen, labels: Array, slack: Array
 ) -> int:
-    """Score with |c|²/2 - x·c. Leave the unproven rows at the head of `rows`, and count them.
+    """Score with |x|²/2 + |c|²/2 - x·c. Leave the unproven rows at the head of `rows`, and count them.
 
     With |c|² <= 2|x|² + 2D, a squared distance D found this way is within
     `rounding * (|x|² + D)` of the true one. A centre whose score overflows is farther than
@@ -173,22 +213,20 @@ def screen_in_floats(
             x = convert((raw[column] - origin[column]) * scale, zero)
             tile[column] = x
             norm += x * x
-        best, second, label = splat(zero, np.inf), splat(zero, np.inf), zero
+        half, (best, second, label) = norm * 0.5, none_yet(zero)
         for group in range(len(centres) // GROUP):
             first = GROUP * group
             for i in range(GROUP):
-                scores[i] = splat(zero, half_norms[first + i])
+                scores[i] = half + half_norms[first + i]
             for column in range(d):
                 x = tile[column]
                 for i in range(GROUP):
                     scores[i] -= x * centres[first + i, column]
             for i in range(GROUP):
                 best, second, label = keep_two(scores[i], first + i, best, second, label)
-        error = norm * margin + TINY
-        upper = (norm + best * 2) * (1 + margin) + error
-        room = slack_between(upper, (norm + second * 2) * (1 - margin) - error)
+        room = slack_between(at_most(best, norm, margin), at_least(second, norm, margin))
         record(rows, start, count, label, room * unit, labels, slack)
-        kept = pass_on(rows, start, count, room, kept)
+        kept = pass_on(rows, start, unproven_lanes(room, count - start), kept)
     return kept
 
 
@@ -201,6 +239,7 @@ def pack_screen(
     for j in range(len(packed)):
         norm = 0.0 if j < k else np.inf
         for column in range(d if j < k else 0):
-            packed[j, column] = (centres[j, column] - origin[column]) * scale
-            norm += np.float64(packed[j, column]) ** 2
+            value = np.float32((centres[j, column] - origin[column]) * scale)
+            packed[j, column] = value
+            norm += np.float64(value) * value
         half_norms[j] = norm / 2

@@ -10,11 +10,25 @@ import numpy as np
 
 from mixtura.arrays import Array
 
+from .bounds import Bounds, Travels, keep_bounds
 from .distances import pair_distance, pair_rounding
-from .encoding import ERROR, NORM, STEP, ByteScreen, Codes
-from .jit import inline, stage
-from .nearest import TINY, FloatScreen, keep_two, pass_on, record, rounding, slack_between
-from .tile import fill_last_tile, prefetch_rows, transpose
+from .encoding import ERROR, NORM, STEP, ByteScreen, Codes, doubt_of
+from .jit import inline, routine, stage
+from .nearest import (
+    TINY,
+    FloatScreen,
+    at_least,
+    at_most,
+    keep_two,
+    nearest_among,
+    none_yet,
+    pass_on,
+    record,
+    rounding,
+    slack_between,
+    unproven_lanes,
+)
+from .tile import SPARE_ROWS, fill_last_tile, list_rows, prefetch_rows, transpose
 from .vector import (
     REGISTER_COUNT,
     Vector,
@@ -23,12 +37,12 @@ from .vector import (
     count_bits,
     dot_bytes,
     gather,
-    lane_numbers,
     lowest_bit,
-    minimum,
+    prefetch,
     registers,
     scalars,
     splat,
+    view,
     where,
     wide,
     zeros,
@@ -37,53 +51,102 @@ from .vector import (
 #: Centres scored at once.
 BYTE_GROUP = 6 if REGISTER_COUNT == 32 else 4
 
-# What the direct differences have found for each lane.
-BEST, SECOND, LABEL = range(3)
+# What is known of each lane: its centre, and bounds on the two least squared distances.
+LABEL, UPPER, BEYOND = range(3)
 
 
 @inline
 def _lower_bounds(
-    tile: Array, step: Vector, doubt: Vector, centres: ByteScreen, half_norms: Array, lower: Array
+    tile: Array,
+    step: Vector,
+    doubt: Vector,
+    half: Vector,
+    centres: ByteScreen,
+    half_norms: Array,
+    lower: Array,
 ) -> tuple[Vector, Vector, Vector]:
-    """Fill `lower[j]` with bounds on |c|²/2 - x·c. Give the two lowest, and the best centre."""
+    """Fill `lower[j]` with bounds on |x - c|²/2. Give the two lowest, and the best centre."""
     dots, quads = registers(tile[0], BYTE_GROUP), centres.quads
-    for group in range(len(quads)):
+    best, second, label = none_yet(step)
+    for group in range(len(quads) // BYTE_GROUP):
+        first = BYTE_GROUP * group
         for i in range(BYTE_GROUP):
-            dots[i] = splat(tile[0], quads[group, len(tile), i])
+            dots[i] = splat(tile[0], centres.offsets[first + i])
         for quad in range(len(tile)):
             x = tile[quad]
+            prefetch(quads, (first + BYTE_GROUP, quad * BYTE_GROUP))
             for i in range(BYTE_GROUP):
-                dots[i] = dot_bytes(dots[i], x, quads[group, quad, i])
+                dots[i] = dot_bytes(dots[i], x, quads[first + i, quad])
         for i in range(BYTE_GROUP):
-            j = BYTE_GROUP * group + i
-            least = half_norms[j] - doubt * centres.reaches[j]
+            j = first + i
+            least = half + half_norms[j] - doubt * centres.reaches[j]
             lower[j] = least - convert(dots[i], step) * centres.steps[j] * step
-    best, second, label = splat(step, np.inf), splat(step, np.inf), splat(step, 0)
     for j in range(len(lower)):
         best, second, label = keep_two(lower[j], j, best, second, label)
     return best, second, label
 
 
-@inline
-def _settle(
-    X: Array,
-    rows: Array,
-    start: int,
-    lanes: int,
-    centres: Array,
-    j: int,
-    scale: float,
-    found: Array,
+@routine
+def _list_rivals(lower: Array, ceiling: Vector, found: Array, rivals: Array) -> None:
+    """List each lane's centres whose bound is within `ceiling`, after their count."""
+    listed, most = 0, rivals.shape[1] - 1
+    for j in range(len(lower)):
+        lanes = bits(lower[j] <= ceiling)
+        found[listed, 0], found[listed, 1] = j, lanes
+        listed += lanes != 0
+    for lane in range(len(rivals)):
+        rivals[lane, 0] = 0
+    for i in range(listed):
+        lanes = found[i, 1]
+        while lanes:
+            lane = lowest_bit(lanes)
+            lanes &= lanes - 1
+            rivals[lane, 0] += 1
+            rivals[lane, min(rivals[lane, 0], most)] = found[i, 0]
+
+
+@routine
+def _measure_likely(
+    X: Array, rows: Array, lanes: int, centres: Array, square: float, results: Array, exact: Array
 ) -> None:
-    """Measure the rows of some lanes against centre j, or against their own if j is -1."""
+    """The likely winner's own distance halves the doubt, and most often ends it."""
+    factor = square * (1 + pair_rounding(wide(results), X.shape[1]))
     while lanes:
         lane = lowest_bit(lanes)
         lanes &= lanes - 1
-        centre, nearest = np.int64(found[LABEL, lane]) if j < 0 else j, found[BEST, lane]
-        distance = np.float32(pair_distance(X, rows[start + lane], centres, centre, False) * scale)
-        found[LABEL, lane] = np.float32(centre) if distance < nearest else found[LABEL, lane]
-        found[SECOND, lane] = min(max(distance, nearest), found[SECOND, lane])
-        found[BEST, lane] = min(distance, nearest)
+        exact[lane] = pair_distance(X, rows[lane], centres, np.int64(results[LABEL, lane]), False)
+        results[UPPER, lane] = exact[lane] * factor + TINY
+
+
+@routine
+def _settle(
+    X: Array,
+    rows: Array,
+    lanes: int,
+    centres: Array,
+    square: float,
+    results: Array,
+    exact: Array,
+    rivals: Array,
+) -> int:
+    """Decide the lanes that have a short list of rivals, and say which those are."""
+    settled = 0
+    while lanes:
+        lane = lowest_bit(lanes)
+        lanes &= lanes - 1
+        if rivals[lane, 0] < rivals.shape[1]:
+            listed, likely = (
+                view(rivals, (lane, 1), rivals[lane, 0]),
+                np.int64(results[LABEL, lane]),
+            )
+            label, near, far = nearest_among(
+                X, rows[lane], centres, False, listed, likely, exact[lane]
+            )
+            others = results[UPPER, lane] * (1 + 2 * pair_rounding(wide(results), X.shape[1]))
+            results[LABEL, lane], results[UPPER, lane] = label, near * square
+            results[BEYOND, lane] = min(far * square, others)
+            settled |= 1 << lane
+    return settled
 
 
 @stage
@@ -95,61 +158,51 @@ def screen_in_bytes(
     centres: Array,
     screen: FloatScreen,
     coded: ByteScreen,
+    bounds: Bounds,
+    travels: Travels,
     labels: Array,
     slack: Array,
 ) -> int:
     """Leave the unproven rows at the head of `rows`, and count them."""
-    zero, (k, d), kept = wide(np.float32), centres.shape, 0
+    zero, (k, d), kept, doubtful = wide(np.float32), centres.shape, 0, 0
     tile, terms = zeros(wide(np.int32), codes.quads.shape[1]), zeros(zero, 4)
-    lower, exact, rivals = (
-        zeros(zero, len(coded.steps)),
-        zeros(zero, 3),
-        zeros(np.int64, (k + 1, 2)),
-    )
-    margin, close, found = rounding(zero, d), pair_rounding(zero, d), scalars(exact)
-    doubtful = 0
+    lower, found = zeros(zero, len(coded.steps)), zeros(np.int64, (k + 1, 2))
+    # With more rivals than this, the float screen is the faster way to settle a row.
+    rivals, exact = zeros(rows, (zero.lanes, 6 + k // 8)), zeros(np.float64, zero.lanes)
+    order, turned, results = zeros(rows, k + SPARE_ROWS), zeros(zero, zero.lanes), zeros(zero, 3)
+    margin, square, by_lane = rounding(zero, d), screen.scale**2, scalars(results)
+    list_rows(order, 0, k)
     fill_last_tile(rows, count)
     for start in range(0, count, zero.lanes):
+        ours = view(rows, start, min(zero.lanes, count - start))
         transpose(codes.quads, rows, start, tile)
         transpose(codes.terms, rows, start, terms)
         if count_bits(doubtful) > zero.lanes // 5:  # as in the last tile, many rows will be read
             prefetch_rows(X, rows, start, zero.lanes, 256)
-        norm = terms[NORM] * terms[NORM]
-        doubt = terms[ERROR] + (terms[NORM] + terms[ERROR]) * coded.coarseness
+        norm, doubt = terms[NORM] * terms[NORM], doubt_of(terms[NORM], terms[ERROR], coded)
         best, second, label = _lower_bounds(
-            tile, terms[STEP], doubt, coded, screen.half_norms, lower
+            tile, terms[STEP], doubt, norm * 0.5, coded, screen.half_norms, lower
         )
-
-        error, spread = norm * margin + TINY, doubt * gather(coded.reaches, convert(label, rows))
-        upper = (norm + best * 2 + spread * 4) * (1 + margin) + error
-        beyond = (norm + second * 2) * (1 - margin) - error
-        room, real = slack_between(upper, beyond), bits(lane_numbers(zero) < count - start)
-        doubtful = lanes = bits(room <= 0) & real
+        spread = doubt * gather(coded.reaches, convert(label, rows))
+        upper, beyond = at_most(best + spread * 2, norm, margin), at_least(second, norm, margin)
+        results[LABEL], results[UPPER], results[BEYOND] = label, upper, beyond
+        doubtful = unproven_lanes(slack_between(upper, beyond), len(ours)) & bits(upper < 1e30)
+        lanes, settled = doubtful, 0
         while lanes:
-            prefetch_rows(X, rows, start + lowest_bit(lanes), 1, 1024)
+            prefetch_rows(X, ours, lowest_bit(lanes), 1, 1024)
             lanes &= lanes - 1
-        if doubtful:
-            # The likely winner's own distance halves the doubt, and most often ends it.
-            exact[BEST], exact[SECOND], exact[LABEL] = zero + np.inf, zero + np.inf, label
-            _settle(X, rows, start, doubtful, centres, -1, screen.scale**2, found)
-            upper = minimum(exact[BEST] * (1 + close) + TINY, upper)
-            room = slack_between(upper, beyond)
-        if bits(room <= 0) & real:
-            beyond = where(room <= 0, upper * (1 + 2 * close), beyond)
-            ceiling = ((beyond + 2 * error) * (1 / (1 - margin)) - norm) * 0.5
-            ceiling, listed, pairs = where(room <= 0, ceiling, -np.inf), 0, 0
-            for j in range(k):
-                lanes = bits(lower[j] <= ceiling) & real
-                rivals[listed, 0], rivals[listed, 1] = j, lanes
-                listed, pairs = listed + (lanes != 0), pairs + count_bits(lanes)
-            # With more rivals than this, the float screen is the faster way to settle a tile.
-            if pairs < zero.lanes * (3 + k // 8):
-                for i in range(listed):
-                    j, lanes = rivals[i, 0], rivals[i, 1] & bits(label != rivals[i, 0])
-                    _settle(X, rows, start, lanes, centres, j, screen.scale**2, found)
-                upper = minimum(exact[BEST] * (1 + close) + TINY, upper)
-                room = slack_between(upper, minimum(exact[SECOND] * (1 - close), beyond))
-                label = exact[LABEL]
-        record(rows, start, count, label, room * screen.unit, labels, slack)
-        kept = pass_on(rows, start, count, room, kept)
+        if ours[0] < len(bounds.grains):
+            keep_bounds(lower, upper, norm, margin, ours, order, turned, bounds, travels)
+
+        _measure_likely(X, ours, doubtful, centres, square, by_lane, exact)
+        room = slack_between(results[UPPER], beyond)
+        if bits(room <= 0) & doubtful:
+            ceiling = results[UPPER] * (1 + 2 * pair_rounding(zero, d)) + 2 * (norm * margin + TINY)
+            ceiling = where(room <= 0, ceiling * (0.5 / (1 - margin)), -np.inf)
+            _list_rivals(view(lower, 0, k), ceiling, found, rivals)
+            lanes = bits(room <= 0) & doubtful
+            settled = _settle(X, ours, lanes, centres, square, by_lane, exact, rivals)
+            room = slack_between(results[UPPER], results[BEYOND])
+        record(rows, start, count, results[LABEL], room * screen.unit, labels, slack)
+        kept = pass_on(rows, start, unproven_lanes(room, len(ours)) & ~settled, kept)
     return kept

@@ -4,16 +4,21 @@ import numpy as np
 
 from mixtura.arrays import Array
 
-from .jit import inline, stage
+from .jit import inline, routine
 from .vector import (
+    RUN_COLUMNS,
+    Vector,
+    bits,
     item_bytes,
     lane_numbers,
+    load,
     minimum,
     narrow,
     prefetch,
     scalars,
     store,
-    transpose_piece,
+    transpose_rows,
+    transpose_run,
     wide,
 )
 
@@ -27,32 +32,40 @@ SPARE_ROWS = 3 * MAX_LANES
 @inline
 def prefetch_rows(X: Array, rows: Array, start: int, count: int, most_bytes: int) -> None:
     """Ask for the beginnings of listed rows. The processor foresees only one run of addresses."""
-    step = 64 // item_bytes(X)
+    step, last = 64 // item_bytes(X), min(X.shape[1], most_bytes // item_bytes(X)) - 1
     for i in range(np.uintp(start), np.uintp(start + count)):
-        prefetch(X, (rows[i], 0))
-        for column in range(step, min(X.shape[1], most_bytes // item_bytes(X)), step):
+        for column in range(0, last, step):
             prefetch(X, (rows[i], column))
+        prefetch(X, (rows[i], last))  # a row seldom starts a cache line
 
 
-@stage
+@inline
+def is_run(rows: Array, start: int, like: Vector) -> bool:
+    """Whether the listed rows of a tile follow each other."""
+    numbers = lane_numbers(like)
+    return not bits(load(numbers, rows, start) != numbers + rows[start])
+
+
+@routine
 def transpose(X: Array, rows: Array, start: int, tile: Array) -> None:
     """Fill `tile[column]` with `X[rows[start + lane], column]`."""
-    out, d, lanes = scalars(tile), len(tile), narrow(X).lanes
-    size = X.shape[1] * item_bytes(X)
-    scattered = rows[start + out.shape[1] - 1] - rows[start] >= 3 * out.shape[1]
+    out, lanes, size = scalars(tile), narrow(X).lanes, X.shape[1] * item_bytes(X)
+    first, width = np.intp(rows[start]), tile[0].lanes
+    if len(tile) == X.shape[1] <= RUN_COLUMNS and is_run(rows, start, tile[0]):
+        for lane in range(0, width, lanes):
+            for column in range(len(tile)):
+                prefetch(X, (first + lane + 4 * MAX_LANES, column * lanes))
+            transpose_run(out, lane, X, first + lane)
+        return
+    scattered = rows[start + width - 1] - first >= 3 * width
     ahead = MAX_LANES if size <= 256 else lanes
-    for lane in range(0, out.shape[1], lanes):
+    for lane in range(0, width, lanes):
         if size >= 64 or scattered:
             prefetch_rows(X, rows, start + lane + ahead, lanes, size)
         else:
             for place in range(0, lanes * X.shape[1], 64 // item_bytes(X)):
                 prefetch(X, (rows[start + lane] + 2 * ahead, place))
-        for quad in range(d >> 2):
-            transpose_piece(out, lane, X, rows, start + lane, 4 * quad, 4)
-        if d & 2:
-            transpose_piece(out, lane, X, rows, start + lane, d & ~3, 2)
-        if d & 1:
-            transpose_piece(out, lane, X, rows, start + lane, d - 1, 1)
+        transpose_rows(out, lane, X, rows, start + lane)
 
 
 @inline

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from mixtura.arrays import Array, Block, Cost, dense
+from mixtura.kernels.bounds import Bounds
 from mixtura.kernels.centres import (
     LEAST_OF_PEAK,
     MASS,
@@ -26,9 +27,9 @@ from mixtura.kernels.lloyd import lloyd_pass
 from mixtura.kernels.tally import tally_moves
 
 from .base import Reach, State
-from .screens import Screens
+from .screens import Packed, Screens
 
-_NO_TALLY = np.empty((0, 0))
+_NO_TALLY, _UNSCREENED = np.empty((0, 0)), Packed()
 
 #: From this many values, blocks share one tally.
 LARGE_TALLY = 2**14
@@ -45,6 +46,7 @@ class Prepared(NamedTuple):
     drift: Array  # the slack that each cluster's rows have lost; empty on a first pass
     carried: Array | None  # the last tally, about these means; None if all rows count afresh
     peaks: Array
+    travelled: Array  # by each centre, since the first pass
 
 
 class Moves:
@@ -102,20 +104,24 @@ class KMeansModel:
         return k, self.n_columns * (1 + self.has_gaps) + 3
 
     def row_state(self, n: int, k: int) -> tuple[Array, ...]:
-        codes = self.screens.row_codes(n) if self.screens else ()
+        codes = self.screens.row_state(n, k) if self.screens else ()
         return np.empty(n, np.int32), np.empty(n, np.float32), *codes
 
     def prepare(self, parameters: Centres, last: State | None = None) -> Prepared:
         means = parameters.means
         centres = means.astype(self.dtype, copy=False)
-        packed = self._pack(centres)
-        drift, fresh = np.empty(len(means) if last else 0, np.float32), np.zeros(len(means))
+        drift, (peaks, travelled) = np.empty(0, np.float32), np.zeros((2, len(means)))
+        carried = None
         if last:
             old, carried = last.prepared, np.empty_like(last.statistics)
-            moves, peaks = (old.parameters.means, means, old.centres, centres), old.peaks.copy()
-            if carry_over(last.statistics, *moves, peaks, carried, drift):
-                return Prepared(parameters, centres, packed, drift, carried, peaks)
-        return Prepared(parameters, centres, packed, drift, None, fresh)
+            drift, travelled = np.empty(len(means), np.float32), old.travelled.copy()
+            moves, kept = (old.parameters.means, means, old.centres, centres), old.peaks.copy()
+            if carry_over(last.statistics, *moves, kept, travelled, carried, drift):
+                peaks = kept
+            else:
+                carried = None
+        packed = self._pack(centres, travelled, last and last.prepared.travelled)
+        return Prepared(parameters, centres, packed, drift, carried, peaks, travelled)
 
     def summarize(self, prepared: Prepared, block: Block, *row_state: Array) -> Any:
         k = len(prepared.centres)
@@ -152,7 +158,10 @@ class KMeansModel:
         renumber(labels, np.argsort(order).astype(np.int32))
         old, parameters = state.prepared, Centres(state.parameters.means[order])
         new = old._replace(
-            parameters=parameters, centres=old.centres[order], peaks=old.peaks[order]
+            parameters=parameters,
+            centres=old.centres[order],
+            peaks=old.peaks[order],
+            travelled=np.full(len(order), 1e300),  # the bounds are for the old numbers
         )
         return state._replace(prepared=new, statistics=state.statistics[order])
 
@@ -195,14 +204,17 @@ class KMeansModel:
         own_distances(block.X, prepared.centres, labels, out)
         return out
 
-    def _pack(self, centres: Array) -> Any:
-        return self.screens.pack(centres) if self.screens else (None, None)
+    def _pack(self, centres: Array, *travels: Any) -> Any:
+        return self.screens.pack(centres, *travels) if self.screens else _UNSCREENED
 
     def _pass(self, prepared: Prepared, block: Block, tally: Array, *row_state: Array) -> None:
-        (means,), centres, (screen, coded), drift, carried, _ = prepared
-        labels, slack, *codes = row_state
+        (means,), centres, (floats, octets, travels), drift, carried, _, _ = prepared
+        labels, slack, *more = row_state
+        codes = bounds = None
+        if more:
+            codes, bounds = Codes(*more[:2]), Bounds(*more[2:])
         given = block.X, block.weights, means, centres, drift, carried is None, self.has_gaps
-        lloyd_pass(*given, labels, slack, tally, screen, coded, Codes(*codes) if codes else None)
+        lloyd_pass(*given, labels, slack, tally, floats, octets, codes, bounds, travels)
 
     def _farthest(
         self, prepared: Prepared, can_spare: Array, count: int, block: Block, *row_state: Array

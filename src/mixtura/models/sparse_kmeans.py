@@ -68,7 +68,7 @@ class SparseKMeansModel(KMeansModel):
         sparse_errors(X.data, X.indices, X.indptr, centres, labels, out := np.empty(len(labels)))
         return out
 
-    def _pack(self, centres: Array) -> SparseCentres:
+    def _pack(self, centres: Array, *travels: Any) -> SparseCentres:
         k, d = centres.shape
         by_column = np.empty((d + OVERRUN // 8, k + -k % 8))
         by_column[d:] = 0

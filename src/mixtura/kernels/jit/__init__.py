@@ -32,8 +32,13 @@ def stage(function: Function) -> Function:
     return cast(Function, _dispatcher(function, _nrt=True, no_cpython_wrapper=True))
 
 
+def routine(function: Function) -> Function:
+    """Compile a function that an inner loop calls. It counts no references, which is slow."""
+    return cast(Function, _dispatcher(function, _nrt=False, no_cpython_wrapper=True))
+
+
 def inline(function: Function) -> Function:
-    """Compile a piece of an inner loop. It counts no references, so it returns no array."""
+    """As `routine`, for a piece to copy into its callers. Neither returns an array."""
     options = {"_nrt": False, "no_cpython_wrapper": True, "forceinline": True}
     return cast(Function, _dispatcher(function, **options))
 

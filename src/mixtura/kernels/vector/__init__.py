@@ -7,8 +7,8 @@ one per column of the data, with one row of the data in each lane.
 """
 
 from .arithmetic import (
+    as_keys,
     bits,
-    compress,
     convert,
     count_bits,
     dot_bytes,
@@ -20,13 +20,14 @@ from .arithmetic import (
     maximum,
     minimum,
     nearest_integer,
-    permute,
     power_of_two,
+    reinterpret,
+    smallest,
     sqrt,
     total,
     where,
 )
-from .host import BYTE_DOT_LIMIT, REGISTER_BYTES, REGISTER_COUNT
+from .host import BYTE_DOT_LIMIT, HAS_PERMUTE, REGISTER_BYTES, REGISTER_COUNT
 from .memory import (
     as_bytes,
     flat,
@@ -39,18 +40,21 @@ from .memory import (
     scalars,
     store,
     store_some,
-    transpose_piece,
     view,
     zeros,
 )
+from .shuffles import RUN_COLUMNS, compress, permute, transpose_rows, transpose_run
 from .types import Vector, item_bytes, lane_numbers, narrow, splat, twofold, wide
 
 __all__ = [
     "BYTE_DOT_LIMIT",
+    "HAS_PERMUTE",
     "REGISTER_BYTES",
     "REGISTER_COUNT",
+    "RUN_COLUMNS",
     "Vector",
     "as_bytes",
+    "as_keys",
     "bits",
     "compress",
     "convert",
@@ -76,13 +80,16 @@ __all__ = [
     "power_of_two",
     "prefetch",
     "registers",
+    "reinterpret",
     "scalars",
+    "smallest",
     "splat",
     "sqrt",
     "store",
     "store_some",
     "total",
-    "transpose_piece",
+    "transpose_rows",
+    "transpose_run",
     "twofold",
     "view",
     "where",

@@ -79,6 +79,24 @@ def convert(vector: Any, like: Any) -> Emitter:
 
 
 @intrinsic
+def reinterpret(vector: Any, like: Any) -> Emitter:
+    """The same bits, as a vector such as `like`."""
+    return like, lambda context, builder, x, _: builder.bitcast(x, context.get_value_type(like))
+
+
+@intrinsic
+def as_keys(vector: Any) -> Emitter:
+    """Floats in a form that compares faster, and in the same order unless both are negative.
+
+    Comparisons of integers leave the multipliers free. A NaN may come first or last.
+    """
+    keys = VectorType(types.int32, vector.lanes) if vector.dtype == types.float32 else vector
+    if vector.dtype == types.float64 and REGISTER_BYTES == 64:
+        keys = VectorType(types.int64, vector.lanes)
+    return keys, lambda context, builder, x: builder.bitcast(x, context.get_value_type(keys))
+
+
+@intrinsic
 def where(mask: Any, if_true: Any, if_false: Any) -> Emitter:
     vector = _vector_among(if_true, if_false)
 
@@ -169,8 +187,20 @@ def total(vector: Any) -> Emitter:
     """The sum over the lanes."""
 
     def emit(_context: Any, builder: Any, x: Any) -> Any:
+        if not is_float(vector):
+            return call(builder, f"llvm.vector.reduce.add.{suffix(vector)}", x.type.element, x)
         name, element = f"llvm.vector.reduce.fadd.{suffix(vector)}", x.type.element
         return call(builder, name, element, element(-0.0), x, fastmath=["reassoc"])
+
+    return vector.dtype, emit
+
+
+def _extreme(symbol: str, vector: VectorType) -> Emitter:
+    def emit(_context: Any, builder: Any, x: Any) -> Any:
+        while x.type.count > 1:
+            left, right = split(builder, x, x.type.count // 2)
+            x = builder.select(builder.fcmp_ordered(symbol, left, right), left, right)
+        return builder.extract_element(x, INT32(0))
 
     return vector.dtype, emit
 
@@ -178,14 +208,12 @@ def total(vector: Any) -> Emitter:
 @intrinsic
 def largest(vector: Any) -> Emitter:
     """The maximum over the lanes, none of which may be NaN."""
+    return _extreme(">", vector)
 
-    def emit(_context: Any, builder: Any, x: Any) -> Any:
-        while x.type.count > 1:
-            left, right = split(builder, x, x.type.count // 2)
-            x = builder.select(builder.fcmp_ordered(">", left, right), left, right)
-        return builder.extract_element(x, INT32(0))
 
-    return vector.dtype, emit
+@intrinsic
+def smallest(vector: Any) -> Emitter:
+    return _extreme("<", vector)
 
 
 @intrinsic
@@ -198,33 +226,6 @@ def fold(sums: Any, x: Any, y: Any) -> Emitter:
         return result
 
     return sums, emit
-
-
-@intrinsic
-def permute(vector: Any, indices: Any) -> Emitter:
-    """`vector[indices % lanes]`: one instruction on one register."""
-
-    def emit(context: Any, builder: Any, x: Any, picks: Any) -> Any:
-        picks, result = builder.and_(picks, _every(picks.type, vector.lanes - 1)), x
-        for lane in map(INT32, range(vector.lanes)):
-            value = builder.extract_element(x, builder.extract_element(picks, lane))
-            result = builder.insert_element(result, value, lane)
-        return result
-
-    return vector, emit
-
-
-@intrinsic
-def compress(vector: Any, chosen: Any) -> Emitter:
-    """The lanes whose `bits` are `chosen`, moved to the front. The others are unspecified."""
-
-    def emit(_context: Any, builder: Any, x: Any, integer: Any) -> Any:
-        mask = builder.trunc(integer, ir.IntType(vector.lanes))
-        mask = builder.bitcast(mask, ir.VectorType(ir.IntType(1), vector.lanes))
-        name = f"llvm.experimental.vector.compress.{suffix(vector)}"
-        return call(builder, name, x.type, x, mask, ir.Constant(x.type, ir.Undefined))
-
-    return vector, emit
 
 
 @intrinsic
@@ -250,9 +251,9 @@ def count_bits(integer: Any) -> Emitter:
 
 @intrinsic
 def dot_bytes(sums: Any, unsigned: Any, signed: Any) -> Emitter:
-    """Add to each int32 lane the dot product of its four bytes with the four of a scalar.
+    """Add to each int32 lane the dot product of its four bytes with four signed ones.
 
-    The scalar's bytes must be within `BYTE_DOT_LIMIT` of zero.
+    Those come from a scalar or from the same lane, and must be within `BYTE_DOT_LIMIT` of zero.
     """
     size = REGISTER_BYTES
     octets, words = ir.VectorType(ir.IntType(8), size), ir.VectorType(ir.IntType(16), size // 2)

@@ -13,6 +13,7 @@ REGISTER_COUNT = 32 if FEATURES & {"+avx512f", "+neon"} else 16
 #: Four wide accumulators take half of the registers.
 WIDE_BYTES = REGISTER_BYTES * REGISTER_COUNT // 8
 
+HAS_PERMUTE = bool(FEATURES & {"+avx2", "+avx512f"})
 HAS_VNNI = ("+avx512vnni" if REGISTER_BYTES == 64 else "+avxvnni") in FEATURES
 _HAS_BYTE_PAIRS = ("+avx512bw" if REGISTER_BYTES == 64 else "+avx2") in FEATURES
 

@@ -8,8 +8,8 @@ from numba import types
 from numba.core import cgutils
 from numba.np.arrayobj import populate_array
 
-from .host import REGISTER_BYTES, WIDE_BYTES
-from .types import INT32, Emitter, VectorType, call, coerce, intrinsic, join, shuffle, suffix
+from .host import WIDE_BYTES
+from .types import INT32, Emitter, VectorType, call, coerce, intrinsic, suffix
 
 INT64 = ir.IntType(64)
 
@@ -22,7 +22,7 @@ def _integers(context: Any, builder: Any, kind: Any, value: Any) -> list[Any]:
     return [context.cast(builder, *pair, types.intp) for pair in pairs]
 
 
-def _address(context: Any, builder: Any, kind: Any, array: Any, index: list[Any]) -> Any:
+def address_of(context: Any, builder: Any, kind: Any, array: Any, index: list[Any]) -> Any:
     structure = context.make_array(kind)(context, builder, array)
     return cgutils.get_item_pointer(context, builder, kind, structure, index, wraparound=False)
 
@@ -90,7 +90,7 @@ def view(array: Any, index: Any, shape: Any) -> Emitter:
     kind = array.copy(ndim=len(shape) if isinstance(shape, types.BaseTuple) else 1)
 
     def emit(context: Any, builder: Any, value: Any, first: Any, lengths: Any) -> Any:
-        data = _address(context, builder, array, value, _integers(context, builder, index, first))
+        data = address_of(context, builder, array, value, _integers(context, builder, index, first))
         return _array(
             context, builder, kind, data, _integers(context, builder, shape, lengths), None
         )
@@ -128,7 +128,7 @@ def as_bytes(matrix: Any) -> Emitter:
 def _pointer(context: Any, builder: Any, kinds: Any, values: Any, stored: VectorType) -> Any:
     """The address of `array[index]` as a pointer to a vector. Both tuples are (array, index)."""
     index = _integers(context, builder, kinds[1], values[1])
-    address = _address(context, builder, kinds[0], values[0], index)
+    address = address_of(context, builder, kinds[0], values[0], index)
     return builder.bitcast(address, context.get_value_type(stored).as_pointer())
 
 
@@ -221,7 +221,7 @@ def gather(table: Any, indices: Any) -> Emitter:
         result = context.get_constant_null(vector)
         for lane in map(INT32, range(vector.lanes)):
             index = builder.zext(builder.extract_element(picks, lane), INT64)
-            value = builder.load(_address(context, builder, table, array, [index]))
+            value = builder.load(address_of(context, builder, table, array, [index]))
             result = builder.insert_element(result, value, lane)
         return result
 
@@ -244,40 +244,7 @@ def peek(array: Any) -> Emitter:
     """`array[0]`, read afresh each time, since another thread may write it."""
 
     def emit(context: Any, builder: Any, value: Any) -> Any:
-        address = _address(context, builder, array, value, [INT64(0)])
+        address = address_of(context, builder, array, value, [INT64(0)])
         return builder.load_atomic(address, "monotonic", array.dtype.bitwidth // 8)
 
     return array.dtype, emit
-
-
-@intrinsic
-def transpose_piece(
-    out: Any, lane: Any, X: Any, rows: Any, at: Any, column: Any, width: Any
-) -> Emitter:
-    """`out[column + c, lane + i] = X[rows[at + i], column + c]`, for one register of `i`.
-
-    `c` runs up to the constant `width`, a power of two. One short load per row and a few
-    shuffles are several times faster than the gather instruction.
-    """
-    lanes, count = REGISTER_BYTES * 8 // X.dtype.bitwidth, width.literal_value
-
-    def emit(context: Any, builder: Any, *values: Any) -> None:
-        target, first_lane, source, row_list, position, first_column, _ = values
-        element, pieces = context.get_value_type(X.dtype), []
-        for i in map(INT64, range(lanes)):
-            row = builder.load(
-                _address(context, builder, rows, row_list, [builder.add(position, i)])
-            )
-            address = _address(
-                context, builder, X, source, [builder.sext(row, INT64), first_column]
-            )
-            address = builder.bitcast(address, ir.VectorType(element, count).as_pointer())
-            pieces.append(builder.load(address, align=1))
-        block = join(builder, pieces)
-        for c in range(count):
-            index = [builder.add(first_column, INT64(c)), first_lane]
-            value = shuffle(builder, block, block, range(c, lanes * count, count))
-            address = _address(context, builder, out, target, index)
-            builder.store(value, builder.bitcast(address, value.type.as_pointer()), align=1)
-
-    return types.void, emit
