@@ -10,7 +10,7 @@ import numpy as np
 from mixtura.arrays import Array, Block
 from mixtura.kernels.gaussians import Rules
 from mixtura.models.covariance import Structure
-from mixtura.models.floor import SAMPLE_ROWS, Floor, find_floor
+from mixtura.models.floor import SAMPLE_ROWS, Floor, find_floor, ridge_floor
 from mixtura.models.gaussian import Density, GaussianModel, n_parameters
 from mixtura.models.lumps import lump_floors
 from mixtura.models.parameters import Gaussians, space_of
@@ -56,17 +56,15 @@ def survey(
 ) -> Survey:
     """The last columns code variables with so many `levels`. Weightless rows have no say."""
     n, d = source.shape[0], source.shape[1] - len(levels)
-    count = (
-        1
-        if ridge and not source.has_gaps
-        else max(SAMPLE_ROWS, 2 * d) * n // source.n_weighted_rows
-    )
+    if ridge and not (source.has_gaps or noise or lumps):
+        return Survey(ridge_floor(d, source.dtype, ridge), ridge, levels, None)
+    count = max(SAMPLE_ROWS, 2 * d) * n // source.n_weighted_rows
     block = source.take(source.spread_indices(count))
     sample = (block.X[block.weights > 0] if len(block.weights) else block.X)[:, :d]
     extremes = sample[:1]
     # The sample may not show that a column varies, or that it has any values.
     varied = len(sample) and (np.fmax.reduce(sample) > np.fmin.reduce(sample)).all()
-    if noise or (not varied and (source.has_gaps or not ridge)):
+    if noise or not varied:
         extremes = column_extremes(source)[:, :d]
     floor = find_floor(sample if len(sample) else extremes, extremes, ridge, full)
     if lumps:

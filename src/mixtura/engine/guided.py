@@ -43,16 +43,21 @@ class GuidedPlan(MixturePlan):
         return recast(super().model(source, found), GuidedModel, known=self.known, held=self.held)
 
     def _starts(
-        self, source: Source, found: Survey, effort: float, rng: np.random.Generator
+        self,
+        model: GaussianModel,
+        source: Source,
+        found: Survey,
+        effort: float,
+        rng: np.random.Generator,
     ) -> Iterator[Gaussians]:
         """From the labelled rows; and from a fit that ignores them, since few can mislead."""
         unguided = recast(self, MixturePlan)
+        model = unguided.model(source, found)
         placed = self.given.means is not None or self.given.labels is not None
         if placed or (self.init == "first" and not len(self.known)):
-            yield from unguided._starts(source, found, effort, rng)
+            yield from unguided._starts(model, source, found, effort, rng)
             return
-        model = unguided.model(source, found)
-        blind_starts = replace(unguided, given=Given())._starts(source, found, effort, rng)
+        blind_starts = replace(unguided, given=Given())._starts(model, source, found, effort, rng)
         if not len(self.known):
             for blind in blind_starts:
                 yield self._with_given(model, blind.select(_assignment(self._affinities(blind))))

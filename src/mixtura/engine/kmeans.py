@@ -11,6 +11,7 @@ from mixtura.kernels.centres import MASS, ROWS, SCATTER
 from mixtura.models.base import State
 from mixtura.models.kmeans import Centres, KMeansModel, sums_of_squares
 from mixtura.sources.base import Source
+from mixtura.sources.checks import finite_magnitude
 from mixtura.sources.memory import MemorySource
 
 from .breathing import breathe
@@ -43,7 +44,7 @@ class KMeansFit(NamedTuple):
 
     def concerns(self) -> Iterator[str]:
         """What the user should know about this result."""
-        if not self.sizes.all():
+        if 0 in self.sizes.tolist():
             causes = "max_iter cut the fit short", "the data has too few distinct rows"
             yield (
                 f"Number of distinct clusters ({np.count_nonzero(self.sizes)}) found smaller than "
@@ -118,7 +119,7 @@ class KMeansPlan:
                 f"The shape of the initial centers {start.means.shape} does not match the number "
                 f"of clusters {self.k} and of features {source.shape[1]}."
             )
-        if not np.isfinite(start.means).all():
+        if finite_magnitude(start.means) == np.inf:
             raise ValueError("The initial centers contain NaN or infinity.")
         return start
 

@@ -1,5 +1,6 @@
 """Fitting a Gaussian mixture: the starts, the search and the final run."""
 
+import functools
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -45,23 +46,29 @@ class MixtureFit(NamedTuple):
                 "adds nothing. The groups are unaffected, but likelihoods rest on a variance "
                 "floor; drop it."
             )
-        k, spread = len(self.degenerate), np.sqrt(self.mixture.variances.min(axis=0))
-        rounded = np.hstack([self.mixture.means / spread, *self.mixture.probabilities]).round(3)
-        distinct = len({line.tobytes() for line in rounded + 0.0})
-        if (
-            distinct < k
-            and np.ptp(self.mixture.variances / spread**2, axis=0).max(initial=0) < 1e-3
-        ):
+        if (distinct := self._n_distinct()) < (k := len(self.degenerate)):
             yield (
                 f"Only {distinct} distinct clusters exist, not {k}: the other components repeat "
                 "them. Ask for fewer components."
             )
-        elif self.degenerate.any():
+        elif True in self.degenerate.tolist():
             yield (
                 f"Component {', '.join(map(str, np.flatnonzero(self.degenerate)))} is degenerate: "
                 "it has too few distinct rows for its covariance. Ask for fewer components or a "
                 "simpler covariance_type."
             )
+
+    def _n_distinct(self) -> int:
+        """Components repeat each other when there are too few distinct rows, so all are as narrow."""
+        variances, k = self.mixture.variances, len(self.degenerate)
+        first = variances[:, 0].tolist() if variances.size else [1.0]
+        if max(first) > 1.001 * min(first):  # nearly always
+            return k
+        least = variances.min(axis=0)
+        if np.ptp(variances / least, axis=0).max(initial=0) >= 1e-3:
+            return k
+        lines = np.hstack([self.mixture.means / np.sqrt(least), *self.mixture.probabilities])
+        return len({line.tobytes() for line in lines.round(3) + 0.0})
 
 
 class Given(NamedTuple):
@@ -72,6 +79,11 @@ class Given(NamedTuple):
     covariances: Array | None = None
     labels: Array | None = None
     objective: float = math.inf  # the last one of the fit that this one goes on from
+
+    @property
+    def whole(self) -> bool:
+        """Whether it leaves nothing to be drawn."""
+        return not (self.weights is None or self.means is None or self.covariances is None)
 
 
 @dataclass(frozen=True)
@@ -100,18 +112,17 @@ class MixturePlan:
     def steps(self, source: Source, rng: np.random.Generator) -> Iterator[Step]:
         """One run from the start, with no search."""
         found = self.survey(source)
-        start = next(self._starts(source, found, 0, rng))
-        return self._steps_from(self.model(source, found), source, start)
+        model = self.model(source, found)
+        return self._steps_from(model, source, next(self._starts(model, source, found, 0, rng)))
 
     def fit(
         self, source: Source, rng: np.random.Generator, observer: Observer | None = None
     ) -> MixtureFit:
         found = self.survey(source)
         model = self.model(source, found)
-        starts = self._starts(source, found, self.search, rng)
-        runs = (self._steps_from(model, source, start) for start in starts)
-        outcomes = (self._finish(steps, observer) for steps in runs)
-        return self._result(found, max(outcomes, key=lambda outcome: _merit(model, outcome)))
+        starts = self._starts(model, source, found, self.search, rng)
+        outcomes = (self._finish(self._steps_from(model, source, it), observer) for it in starts)
+        return self._result(found, functools.reduce(functools.partial(_better, model), outcomes))
 
     def fit_from(
         self, source: Source, found: Survey, table: Array, observer: Observer | None = None
@@ -129,9 +140,13 @@ class MixturePlan:
         return found.model(source, self.structure, self.algorithm == "hard")
 
     def _starts(
-        self, source: Source, found: Survey, effort: float, rng: np.random.Generator
+        self,
+        model: GaussianModel,
+        source: Source,
+        found: Survey,
+        effort: float,
+        rng: np.random.Generator,
     ) -> Iterator[Gaussians]:
-        model = self.model(source, found)
         for _ in range(
             self.n_init if self.given.means is None and self.given.labels is None else 1
         ):
@@ -195,14 +210,19 @@ class MixturePlan:
             if (order != np.arange(self.k)).any():
                 state = run.evaluate(state.parameters.select(order), repair=False)
         mixture, labels = state.parameters, run.labels(state, final=True)
-        degenerate = self.model(run.source, found).degenerate(mixture)
+        assert isinstance(run.model, GaussianModel)
+        degenerate = run.model.degenerate(mixture)
         about_rows = labels, degenerate, found.floor.dependent, found.noise_bounds
         return MixtureFit(
             self.structure, mixture, *about_rows, objectives, n_iter, converged, found
         )
 
 
-def _merit(model: GaussianModel, outcome: Outcome) -> tuple[bool, float]:
+def _better(model: GaussianModel, *outcomes: Outcome) -> Outcome:
     """Any sound fit is better than a degenerate one, whose likelihood means nothing."""
-    mixture = outcome.state.parameters
-    return not model.degenerate(mixture, lenient=True).any(), outcome.state.objective
+
+    def merit(outcome: Outcome) -> tuple[bool, float]:
+        mixture = outcome.state.parameters
+        return not model.degenerate(mixture, lenient=True).any(), outcome.state.objective
+
+    return max(outcomes, key=merit)

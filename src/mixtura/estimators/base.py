@@ -20,6 +20,8 @@ from mixtura.sources.pool import thread_count
 
 from .large import large_source, stand_in
 
+_FLOATS, _NEVER_DRAWN = (np.dtype(np.float64), np.dtype(np.float32)), np.random.default_rng(0)
+
 
 class Estimator(BaseEstimator):  # type: ignore[misc]
     n_jobs: int | None
@@ -31,12 +33,18 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
         if self.n_jobs is not None:
             self._number("n_jobs", -(2**31), whole=True)
         X, sample_weight = unmasked(X), unmasked(sample_weight)
-        if self._is_as_last_time(X):  # validating it would take most of a call on a few rows
-            return checked_source(X, sample_weight, self.n_jobs, beside=beside)
-        if large := large_source(X, sample_weight, thread_count(self.n_jobs), reused=reset):
+        plain = is_plain_matrix(X)
+        if not (plain and X.size < 2**20) and (
+            large := large_source(X, sample_weight, thread_count(self.n_jobs), reused=reset)
+        ):
             source, columns = large
             validate_data(self, stand_in(source, columns), reset=reset, skip_check_array=True)
             return source.checked(columns, beside)
+        if plain and reset:
+            vars(self).pop("feature_names_in_", None)
+            self.n_features_in_ = X.shape[1]
+        if plain and self._has_nameless_columns(X.shape[1]):
+            return checked_source(X, sample_weight, self.n_jobs, beside=beside)
         _check_columns(X)
         sparse = "csr" if self.__sklearn_tags__().input_tags.sparse else False
         X = validate_data(
@@ -51,15 +59,8 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
         names = getattr(self, "feature_names_in_", None)
         return checked_source(X, sample_weight, self.n_jobs, names=names, beside=beside)
 
-    def _is_as_last_time(self, X: Any) -> bool:
-        """Whether X is a small float array with the nameless columns that are on record."""
-        return (
-            type(X) is np.ndarray
-            and X.dtype in (np.float64, np.float32)
-            and X.shape[1:] == (getattr(self, "n_features_in_", None),)
-            and 0 < X.size < 2**20
-            and not hasattr(self, "feature_names_in_")
-        )
+    def _has_nameless_columns(self, count: int) -> bool:
+        return vars(self).get("n_features_in_") == count and "feature_names_in_" not in vars(self)
 
     def _number(self, name: str, least: float, *, whole: bool = False, auto: bool = False) -> Any:
         value = getattr(self, name)
@@ -69,7 +70,7 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
 
     def _flag(self, name: str) -> bool:
         value = getattr(self, name)
-        if not isinstance(value, numbers.Integral | np.bool_) or value not in (0, 1):
+        if not isinstance(value, (int, np.integer, np.bool_)) or value not in (0, 1):
             raise ValueError(
                 f"The {name!r} parameter of {type(self).__name__} must be True or False. "
                 f"Got {value!r}."
@@ -118,6 +119,11 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
         return tags
 
 
+def is_plain_matrix(X: Any) -> bool:
+    """Whether scikit-learn's validation, which outlasts a small fit, would leave X as it is."""
+    return type(X) is np.ndarray and X.ndim == 2 and X.size > 0 and X.dtype in _FLOATS
+
+
 def unmasked(values: Any) -> Any:
     """A masked array as a plain one, with NaN in its masked cells."""
     if not isinstance(values, np.ma.MaskedArray):
@@ -149,15 +155,17 @@ def _holds_numbers(values: Array) -> bool:
 def checked_number(value: Any, name: str, least: float, whole: bool, auto: bool = False) -> Any:
     if auto and isinstance(value, str) and value == "auto":
         return value
-    kind: Any = numbers.Integral if whole else numbers.Real
+    kind: Any = (int, numbers.Integral) if whole else (float, int, numbers.Real)
     if not isinstance(value, kind) or not least <= value < np.inf:
         wanted = f"{'a whole number' if whole else 'a number'} of at least {least}"
         raise ValueError(f"The {name} must be {wanted}{auto * ', or auto'}. Got {value!r}.")
     return int(value) if whole else float(value)
 
 
-def generator(random_state: Any) -> np.random.Generator:
+def generator(random_state: Any, needed: bool = True) -> np.random.Generator:
     """A generator from anything that scikit-learn takes as `random_state`, or from a generator."""
+    if not needed and (random_state is None or (type(random_state) is int and random_state >= 0)):
+        return _NEVER_DRAWN  # seeding one takes a tenth of a small fit
     if isinstance(random_state, numbers.Integral | np.random.Generator):
         return np.random.default_rng(random_state)  # type: ignore[arg-type]
     return np.random.default_rng(check_random_state(random_state).randint(2**31 - 1))

@@ -17,7 +17,7 @@ from mixtura.sources.base import Source
 
 from .base import generator
 from .distinct import warn_of_few_rows
-from .given import checked_matrices, checked_start, shaped
+from .given import checked_inverses, checked_start, shaped
 from .mixture_base import Mixture
 
 PRIOR_TYPES = ("dirichlet_process", "dirichlet_distribution")
@@ -204,7 +204,8 @@ class BayesianGaussianMixture(Mixture):
         if self.covariance_prior is not None:
             shape = (d, d) if structure.full else () if structure.spherical else (d,)
             given = shaped("covariance_prior", self.covariance_prior, shape)
-            covariance = checked_matrices("covariance_prior", structure.expanded(given, 1, d))[0]
+            covariance = structure.expanded(given, 1, d)[0]
+            checked_inverses("covariance_prior", covariance[None])
         return Prior(
             self._choice("weight_concentration_prior_type", PRIOR_TYPES) == PRIOR_TYPES[0],
             above("weight_concentration_prior", 0, default.concentration),

@@ -13,8 +13,10 @@ from mixtura.engine.centres import centre_distances, filled_from_centres, inerti
 from mixtura.engine.directions import cosine_distances, directions, nearest_directions
 from mixtura.engine.seeding import STARTS, rows_to_seed
 from mixtura.sources.base import Source
+from mixtura.sources.checks import finite_magnitude
 from mixtura.sources.pool import thread_count
 
+from .base import is_plain_matrix
 from .conversion import Convertible
 
 
@@ -56,13 +58,15 @@ class Centroids(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin,
 
     def _rows_to_fit(self, X: Any, sample_weight: Any) -> Source:
         init = self._checked_init()
-        beside = float(abs(init).max()) if isinstance(init, np.ndarray) else 0.0
+        beside = finite_magnitude(init) if isinstance(init, np.ndarray) else 0.0
         return self._source(X, sample_weight, reset=True, beside=beside)
 
     def _checked_init(self) -> Any:
         if isinstance(self.init, str):
             return self._choice("init", STARTS)
         if callable(self.init):
+            return self.init
+        if is_plain_matrix(self.init) and finite_magnitude(self.init) < np.inf:
             return self.init
         return check_array(self.init, dtype=np.float64, input_name="init")
 
@@ -89,7 +93,8 @@ class Centroids(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin,
             yield "init", "random"
 
     def _new_rows(self, X: Any, sample_weight: Any = None) -> Source:
-        check_is_fitted(self, "cluster_centers_")
+        if not hasattr(self, "cluster_centers_"):
+            check_is_fitted(self, "cluster_centers_")
         beside = float(abs(self.cluster_centers_).max())
         source = self._source(X, sample_weight, reset=False, beside=beside)
         if source.shape[1] != (d := self.cluster_centers_.shape[1]):

@@ -10,6 +10,7 @@ from mixtura.engine.mixture import Given
 from mixtura.kernels.algebra import invert
 from mixtura.models.covariance import Structure
 from mixtura.models.guided import Held
+from mixtura.sources.checks import finite_magnitude
 
 
 def checked_start(
@@ -25,7 +26,7 @@ def checked_start(
 ) -> Given:
     if weights is not None:
         weights = shaped("weights_init", weights, (k,))
-        if weights.min() < 0 or abs(weights.sum() - 1) > 1e-6:
+        if min(shares := weights.tolist()) < 0 or abs(sum(shares) - 1) > 1e-6:
             raise ValueError(
                 f"weights_init must be non-negative and sum to 1. Its sum is {weights.sum():.6g}."
             )
@@ -41,25 +42,22 @@ def shaped(name: str, values: Any, shape: tuple[int, ...]) -> Array:
     array = np.array(values, np.float64, order="C")
     if array.shape != shape:
         raise ValueError(f"{name} should have the shape {shape}, but has {array.shape}.")
-    if not np.isfinite(array).all():
+    if finite_magnitude(array) == np.inf:
         raise ValueError(f"{name} contains NaN or infinity.")
     return array
 
 
-def checked_matrices(name: str, matrices: Array) -> Array:
-    """(k, d, d) covariances or precisions, or (k, 1, d) diagonals of them."""
+def checked_inverses(name: str, matrices: Array) -> Array:
+    """Of (k, d, d) covariances or precisions, or of (k, 1, d) diagonals of them."""
     if matrices.shape[1] == 1:
         if matrices.min() <= 0:
             raise ValueError(f"{name} must be positive definite: every variance above 0.")
-        return matrices
-    try:
-        np.linalg.cholesky(matrices)
-    except np.linalg.LinAlgError:
-        raise ValueError(f"{name} must be positive definite.") from None
-    scales = np.sqrt(matrices.diagonal(axis1=1, axis2=2))
-    if (abs(matrices - matrices.mT) > 1e-4 * scales[:, None] * scales[..., None]).any():
-        raise ValueError(f"{name} must be symmetric.")
-    return matrices
+        return 1 / matrices
+    inverses = np.empty_like(matrices)
+    definite, symmetric = invert(matrices, inverses)  # LAPACK's bits would depend on its threads
+    if not (definite and symmetric):
+        raise ValueError(f"{name} must be {'symmetric' if definite else 'positive definite'}.")
+    return inverses
 
 
 def checked_known(values: Any, k: int, n: int) -> Array:
@@ -110,14 +108,8 @@ def checked_fixed(fixed: Any, given: Given, structure: Structure, k: int) -> Hel
 
 
 def _covariances(values: Any, structure: Structure, k: int, d: int) -> Array:
-    shape = structure.published(np.empty((k, structure.rows(d), d))).shape
-    precisions = structure.expanded(shaped("precisions_init", values, shape), k, d)
-    checked_matrices("precisions_init", precisions)
-    if not structure.full:
-        return 1 / precisions
-    covariances = np.empty_like(precisions)
-    invert(precisions, covariances)  # LAPACK's bits would depend on its number of threads
-    return covariances
+    given = shaped("precisions_init", values, structure.published_shape(k, d))
+    return checked_inverses("precisions_init", structure.expanded(given, k, d))
 
 
 def _components(values: Any, k: int, n: int, noise: bool) -> Array:

@@ -129,7 +129,7 @@ class KMeans(Centroids):
         """Find the clusters. `y` is ignored. A killed fit resumes from the file `checkpoint`."""
         source, plan = self._begin(X, sample_weight)
         observer = self._checkpointed(self._observer(), checkpoint, source, plan)
-        self._adopt(plan.fit(source, generator(self.random_state), observer))
+        self._adopt(plan.fit(source, generator(self.random_state, not plan.explicit), observer))
         if plan.tol == "auto" and plan.max_iter >= 300:
             self._warn_unless(self.converged_, plan.max_iter)
         return self

@@ -163,7 +163,7 @@ class Mixture(DensityMixin, Convertible):  # type: ignore[misc]
     def _run(self, source: Source, plan: MixturePlan, checkpoint: Any = None) -> MixtureFit:
         observer = self._observer(self._number("verbose_interval", 1, whole=True))
         observer = self._checkpointed(observer, checkpoint, source, plan)
-        return plan.fit(source, generator(self.random_state), observer)
+        return plan.fit(source, generator(self.random_state, not plan.given.whole), observer)
 
     def _record(self, fit: MixtureFit) -> None:
         self._publish(fit.mixture, fit.noise_bounds)
@@ -175,7 +175,9 @@ class Mixture(DensityMixin, Convertible):  # type: ignore[misc]
         full, published = self._structure.full, self._structure.published
         factors = mixture.factors.mT if full else mixture.factors
         self.weights_, self.means_ = mixture.weights.copy(), mixture.means.copy()
-        self.noise_weight_ = max(1 - float(self.weights_.sum()), 0.0) * mixture.space.noise
+        self.noise_weight_ = (
+            max(1 - float(self.weights_.sum()), 0.0) if mixture.space.noise else 0.0
+        )
         self.noise_bounds_ = noise_bounds
         self.covariances_ = published(mixture.covariances)
         self.precisions_cholesky_ = published(factors)
@@ -191,7 +193,8 @@ class Mixture(DensityMixin, Convertible):  # type: ignore[misc]
 
     def _mixture(self) -> Gaussians:
         """From the public attributes, which users may have set by hand."""
-        check_is_fitted(self, "means_")
+        if not hasattr(self, "means_"):
+            check_is_fitted(self, "means_")
         structure, (k, d) = self._structure, np.shape(self.means_)
         covariances = structure.expanded(np.asarray(self.covariances_), k, d)
         table = table_of(np.asarray(self.weights_), self.means_, covariances)

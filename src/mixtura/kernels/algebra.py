@@ -102,12 +102,19 @@ def invert_factored(lower: Array, scratch: Array, out: Array) -> None:
 
 
 @kernel
-def invert(matrices: Array, out: Array) -> None:
-    """Of positive definite matrices."""
-    scratch = zeros(out, out.shape[1:])
+def invert(matrices: Array, out: Array) -> tuple[bool, bool]:
+    """Say whether they are all positive definite, as inverting them needs, and all symmetric."""
+    scratch, symmetric = zeros(out, out.shape[1:]), True
     for j in range(len(out)):
-        cholesky(matrices[j], 0.0, matrices[j, 0], out[j])
+        matrix = matrices[j]
+        if not cholesky(matrix, 0.0, matrix[0], out[j]):
+            return False, symmetric
         invert_factored(out[j], scratch, out[j])
+        for a in range(len(matrix)):
+            for b in range(a):
+                scale = math.sqrt(matrix[a, a]) * math.sqrt(matrix[b, b])
+                symmetric &= abs(matrix[a, b] - matrix[b, a]) <= 1e-4 * scale
+    return True, symmetric
 
 
 @stage

@@ -104,6 +104,34 @@ def carry_over(
 
 
 @kernel
+def split_squares(tally: Array, means: Array, masses: Array, within: Array) -> float:
+    """Fill in each cluster's mass and sum of squares, and give the sum between the `means`."""
+    (k, d), zero, heaviest, between = means.shape, narrow(means), 0, 0.0
+    for j in range(k):
+        masses[j] = tally[j, MASS] if tally[j, ROWS] > 0 else 0.0
+        within[j] = max(tally[j, SCATTER], 0.0) if masses[j] > 0 else 0.0
+        heaviest = j if masses[j] > masses[heaviest] else heaviest
+    for column in range(0, d, zero.lanes):
+        middle = load_some(zero, means, (heaviest, column), d - column)
+        shift = zero
+        for _ in range(2):  # the first round finds the mean of all rows
+            whole = sums = squares = zero
+            for j in range(k):
+                mass = _observed_mass(zero, tally, means, j, column) * (
+                    1.0 if masses[j] > 0 else 0.0
+                )
+                offset = load_some(zero, means, (j, column), d - column) - middle - shift
+                whole, sums, squares = (
+                    whole + mass,
+                    sums + mass * offset,
+                    squares + mass * offset * offset,
+                )
+            shift = sums / (whole + 1e-300)
+        between += total(squares)
+    return between
+
+
+@kernel
 def renumber(labels: Array, numbers: Array) -> None:
     for row in range(len(labels)):
         labels[row] = numbers[np.uint32(labels[row])]

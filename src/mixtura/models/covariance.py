@@ -56,10 +56,16 @@ class Structure(NamedTuple):
             return np.array(array[0] if self.compact else array)
         return np.array(array[:, 0, 0] if self.spherical else array[:, 0])
 
+    def published_shape(self, k: int, d: int) -> tuple[int, ...]:
+        if self.full:
+            return (d, d) if self.compact else (k, d, d)
+        return (k,) if self.spherical else (k, d)
+
     def expanded(self, array: Array, k: int, d: int) -> Array:
         """The reverse of `published`."""
-        array = array if self.full else array.reshape(k, 1, -1)
-        return np.array(np.broadcast_to(array, (k, self.rows(d), d)), np.float64, order="C")
+        whole = np.empty((k, self.rows(d), d))
+        whole[:] = array if self.full else array.reshape(k, 1, -1)
+        return whole
 
 
 _NAMES = "EII VII EEI VEI EVI VVI EEE VEE EVE VVE EEV VEV EVV VVV"

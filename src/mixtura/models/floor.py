@@ -5,7 +5,7 @@ likelihood estimate.
 """
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -34,6 +34,11 @@ class Floor(NamedTuple):
         return self._replace(variances=variances, firm=np.full(d, self.firm.all()))
 
 
+def ridge_floor(d: int, dtype: np.dtype[Any], ridge: float) -> Floor:
+    """Half of a user's `reg_covar`, which every variance has added to it anyway."""
+    return Floor(np.zeros(d) + ridge / 2, 1e-6 if dtype.itemsize == 4 else 1e-13, np.ones(d, bool))
+
+
 def find_floor(sample: Array, extremes: Array, ridge: float | None, full: bool) -> Floor:
     """`extremes` has the least and greatest value of each column. `ridge` is a user's `reg_covar`.
 
@@ -42,10 +47,9 @@ def find_floor(sample: Array, extremes: Array, ridge: float | None, full: bool) 
     due. At σ² = h²/3 the excess is 0.3%, too little to pay for a component.
     """
     n, d = sample.shape
-    single = sample.dtype.itemsize == 4
-    relative = 1e-6 if single else 1e-13
+    plain = ridge_floor(d, sample.dtype, ridge or 0)
     if ridge or not d:
-        return Floor(np.full(d, (ridge or 0) / 2), relative, np.ones(d, bool))
+        return plain
 
     ordered = np.sort(np.vstack([sample, extremes]).T.astype(np.float64, order="C"))
     gaps = np.diff(ordered)
@@ -78,9 +82,9 @@ def find_floor(sample: Array, extremes: Array, ridge: float | None, full: bool) 
         rounded[:] = repeats[:] = False
     variances[constant] = 1e-6 if constant.all() else variances[~constant].min()
     firm = rounded | dependent | repeats | few
-    lowest = 1e-32 if single else 1e-290
+    lowest = 1e-32 if sample.dtype.itemsize == 4 else 1e-290
     named = np.flatnonzero(dependent).tolist() if len(bulk) > d + 1 else []
-    return Floor(np.maximum(variances, lowest), relative, firm, tuple(named))
+    return Floor(np.maximum(variances, lowest), plain.relative, firm, tuple(named))
 
 
 def _bulk(sample: Array, ordered: Array) -> Array:

@@ -72,10 +72,12 @@ class Density:
         return Cost((2 + work / 200) * (1 + self.has_gaps), least_rows=4 * k + 2 * rows)
 
     def prepare(self, parameters: Gaussians, last: State | None = None) -> Prepared:
-        arrays = parameters.table, parameters.factors, parameters.constants
-        if self.dtype.itemsize == 8:
-            return Prepared(parameters, *arrays)
-        return Prepared(parameters, *[array.astype(self.dtype) for array in arrays])
+        table, _, factors, constants, _, _ = parameters
+        if (kind := self.dtype).itemsize == 8:
+            return Prepared(parameters, table, factors, constants)
+        return Prepared(
+            parameters, table.astype(kind), factors.astype(kind), constants.astype(kind)
+        )
 
     def label(self, prepared: Prepared, block: Block, labels: Array) -> None:
         """Fill in each row's most probable component; -1 for the noise."""

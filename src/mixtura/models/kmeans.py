@@ -20,6 +20,7 @@ from mixtura.kernels.centres import (
     carry_over,
     move_centres,
     renumber,
+    split_squares,
 )
 from mixtura.kernels.distances import all_distances, own_distances
 from mixtura.kernels.encoding import Codes
@@ -29,7 +30,7 @@ from mixtura.kernels.tally import tally_moves
 from .base import Reach, State
 from .screens import Packed, Screens
 
-_NO_TALLY, _UNSCREENED = np.empty((0, 0)), Packed()
+_NO_TALLY, _NO_DRIFT, _UNSCREENED = np.empty((0, 0)), np.empty(0, np.float32), Packed()
 
 #: From this many values, blocks share one tally.
 LARGE_TALLY = 2**14
@@ -110,18 +111,22 @@ class KMeansModel:
     def prepare(self, parameters: Centres, last: State | None = None) -> Prepared:
         means = parameters.means
         centres = means.astype(self.dtype, copy=False)
-        drift, (peaks, travelled) = np.empty(0, np.float32), np.zeros((2, len(means)))
-        carried = None
-        if last:
-            old, carried = last.prepared, np.empty_like(last.statistics)
-            drift, travelled = np.empty(len(means), np.float32), old.travelled.copy()
-            moves, kept = (old.parameters.means, means, old.centres, centres), old.peaks.copy()
-            if carry_over(last.statistics, *moves, kept, travelled, carried, drift):
-                peaks = kept
-            else:
-                carried = None
-        packed = self._pack(centres, travelled, last and last.prepared.travelled)
-        return Prepared(parameters, centres, packed, drift, carried, peaks, travelled)
+        if last is None:
+            zeros = np.zeros(len(means))
+            packed = self._pack(centres, zeros, None)
+            return Prepared(parameters, centres, packed, _NO_DRIFT, None, zeros, zeros)
+        old, carried, drift = (
+            last.prepared,
+            np.empty(last.statistics.shape),
+            np.empty(len(means), np.float32),
+        )
+        peaks, travelled = old.peaks.copy(), old.travelled.copy()
+        moves = old.parameters.means, means, old.centres, centres
+        sound = carry_over(last.statistics, *moves, peaks, travelled, carried, drift)
+        packed = self._pack(centres, travelled, old.travelled)
+        if sound:
+            return Prepared(parameters, centres, packed, drift, carried, peaks, travelled)
+        return Prepared(parameters, centres, packed, drift, None, np.zeros(len(means)), travelled)
 
     def summarize(self, prepared: Prepared, block: Block, *row_state: Array) -> Any:
         k = len(prepared.centres)
@@ -149,7 +154,10 @@ class KMeansModel:
 
     def is_accurate(self, state: State) -> bool:
         """Whether the scatters have kept their digits. If not, the next pass counts afresh."""
-        return bool((state.statistics[:, SCATTER] >= LEAST_OF_PEAK * state.prepared.peaks).all())
+        pairs = zip(
+            state.statistics[:, SCATTER].tolist(), state.prepared.peaks.tolist(), strict=True
+        )
+        return all(scatter >= LEAST_OF_PEAK * peak for scatter, peak in pairs)
 
     def renumbered(self, state: State, order: Array, labels: Array | None = None) -> State | None:
         """The same pass with its clusters in another order, if there are `labels` to renumber."""
@@ -185,7 +193,7 @@ class KMeansModel:
 
     def label(self, prepared: Prepared, block: Block, labels: Array) -> None:
         _, *scratch = self.row_state(0, len(prepared.centres))
-        afresh = prepared._replace(drift=prepared.drift[:0], carried=None)
+        afresh = prepared._replace(drift=_NO_DRIFT, carried=None)
         self._pass(afresh, block, _NO_TALLY, labels, *scratch)
 
     def distances(self, centres: Array, block: Block, out: Array) -> None:
@@ -239,12 +247,6 @@ def _farthest_distinct(distances: Array, count: int) -> Array:
 
 def sums_of_squares(state: State) -> SumsOfSquares:
     """From a pass's tally, with no further look at the rows."""
-    tally, successor = state.statistics, state.successor.means
-    masses = np.where(tally[:, ROWS] > 0, tally[:, MASS], 0)
-    d = successor.shape[1]
-    observed = masses[:, None] - (tally[:, d:ROWS] if tally.shape[1] > d + 3 else np.zeros(d))
-    offsets = successor - successor[masses.argmax()]
-    offsets -= (observed * offsets).sum(axis=0) / (observed.sum(axis=0) + 1e-300)
-    between = np.einsum("ij,ij,ij", observed, offsets, offsets)
-    within = np.where(masses > 0, np.maximum(tally[:, SCATTER], 0), 0)
-    return SumsOfSquares(masses, within, float(between + state.interim))
+    masses, within = np.empty(len(state.statistics)), np.empty(len(state.statistics))
+    between = split_squares(state.statistics, state.successor.means, masses, within)
+    return SumsOfSquares(masses, within, between + state.interim)

@@ -1,5 +1,6 @@
 """Turn a user's array and weights into a source, or say what is wrong with them."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
@@ -32,7 +33,9 @@ def checked_source(
     """
     if not isinstance(X, np.ndarray):
         X = _sparse_rows(X)
-    source = MemorySource(X, checked_weights(weights, len(X)), thread_count(n_jobs))
+    source = MemorySource(
+        X, checked_weights(weights, len(X)), n_jobs if n_jobs is None else thread_count(n_jobs)
+    )
     cost = Cost(0.02 * X.dtype.itemsize * (source.stored_per_row or X.shape[1]))
     peaks, gaps = zip(*source.map(block_magnitude, cost), strict=True)
     peak, source.has_gaps = max(*peaks, beside), any(gaps)
@@ -109,6 +112,12 @@ def _sparse_rows(matrix: Any) -> SparseRows:
         for part in (matrix.data, matrix.indices, matrix.indptr)
     )
     return SparseRows(data, indices, indptr, matrix.shape[1])
+
+
+def finite_magnitude(values: Array) -> float:
+    """The largest absolute value of a float array; infinite if any is NaN."""
+    peak, gaps = magnitude(read_only(values.ravel()))
+    return math.inf if gaps else peak
 
 
 def block_magnitude(block: Block) -> tuple[float, bool]:

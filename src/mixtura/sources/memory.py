@@ -1,5 +1,6 @@
 """Rows that are already in memory."""
 
+import functools
 import math
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -9,7 +10,7 @@ import numpy as np
 from mixtura.arrays import UNWEIGHTED, Array, Block, Cost, SparseRows, read_only
 
 from .base import Result, Source
-from .pool import ordered_map
+from .pool import ordered_map, thread_count
 
 #: The time that a hand-over between threads takes, and the longest that Ctrl-C should wait.
 HAND_OVER_NANOSECONDS, LONGEST_BLOCK_NANOSECONDS = 40e3, 0.15e9
@@ -18,6 +19,8 @@ HAND_OVER_NANOSECONDS, LONGEST_BLOCK_NANOSECONDS = 40e3, 0.15e9
 def block_rows(n: int, cost: Cost) -> int:
     """Rows per block. More blocks balance the threads better, and each costs a hand-over."""
     work = n * cost.nanoseconds
+    if work < 4 * HAND_OVER_NANOSECONDS:
+        return n
     count = min(math.sqrt(work / HAND_OVER_NANOSECONDS), n / cost.least_rows)
     if count < 2 and work < LONGEST_BLOCK_NANOSECONDS:
         return n
@@ -31,14 +34,14 @@ class MemorySource(Source):
     keeps_row_state = True
 
     def __init__(
-        self, X: Any, weights: Array | None = None, n_threads: int = 1, has_gaps: bool = False
+        self, X: Any, weights: Array | None = None, n_jobs: int | None = 1, has_gaps: bool = False
     ) -> None:
         self.has_gaps = has_gaps
         if isinstance(X, SparseRows):
             self.stored_per_row = len(X.values) / len(X)
         else:
             X = read_only(np.ascontiguousarray(X))
-        self.shape, self.dtype, self.n_threads = X.shape, X.dtype, n_threads
+        self.shape, self.dtype, self._n_jobs = X.shape, X.dtype, n_jobs
         if weights is None or not len(weights):
             self.whole = Block(X, UNWEIGHTED)
             self.total_weight = self.n_weighted_rows = len(X)
@@ -46,6 +49,11 @@ class MemorySource(Source):
             self.whole = Block(X, read_only(np.ascontiguousarray(weights, np.float64)))
             self.total_weight = float(weights.sum())
             self.n_weighted_rows = int(np.count_nonzero(weights))
+
+    @functools.cached_property
+    def n_threads(self) -> int:  # type: ignore[override]
+        """Counted on demand, since a small fit never asks."""
+        return thread_count(self._n_jobs)
 
     def map(self, function: Callable[..., Result], cost: Cost, *per_row: Array) -> Iterator[Result]:
         n = self.shape[0]
