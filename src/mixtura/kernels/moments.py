@@ -57,6 +57,7 @@ def add_tile(
     """Add to `sums[j]`: the mass, then for each column its first moment and its second ones."""
     sums[j, 0] = fold(sums[j, 0], r, splat(r, 1))
     term, one = np.uintp(1), np.uintp(1)  # unsigned, so that no index is checked for its sign
+    above, last = r, term
     for row in range(np.uintp(len(tile))):
         x = tile[row] - means[j, row]
         weighted = r * x
@@ -65,8 +66,13 @@ def add_tile(
         term += one + one
         if full:
             centred[row] = x
-            for column in range(row):
-                sums[j, term + column] = fold(sums[j, term + column], weighted, centred[column])
+            if row and (len(tile) - np.intp(row)) & 1:  # two rows of the matrix share their loads
+                for column in range(row - one):
+                    y = centred[column]
+                    sums[j, last + column] = fold(sums[j, last + column], above, y)
+                    sums[j, term + column] = fold(sums[j, term + column], weighted, y)
+                sums[j, term + row - one] = fold(sums[j, term + row - one], above, x)
+            above, last = weighted, term
             term += row
 
 
