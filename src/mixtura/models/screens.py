@@ -70,7 +70,7 @@ class Screens:
             size >= 320 and k >= 4 and passes > 4
         )
         in_bytes, grain = pays and BYTE_DOT_LIMIT > 0 and 24 <= d <= MAX_BYTE_COLUMNS, 0.0
-        if in_bytes and passes > 2 and _most_near(k, d) >= 12 and d >= 96:
+        if in_bytes and passes > 2 and passes * d >= 2000 and _most_near(k, d) >= 12 and d >= 96:
             lengths = np.sort(np.linalg.norm(sample - origin, axis=1))
             grain = float(lengths[3 * n // 4]) * scale / GRAINS
         return cls(origin, scale, in_bytes, grain if 1e-15 < grain < 1e11 else 0.0)
