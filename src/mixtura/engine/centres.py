@@ -15,8 +15,13 @@ from mixtura.sources.base import Source
 from mixtura.sources.memory import MemorySource
 
 
-def kmeans_model(source: Source, k: int = 0, passes: int = 100) -> KMeansModel:
-    """For searches among k centres, over that many passes at most."""
+def kmeans_model(
+    source: Source, k: int = 0, passes: int = 100, near: Array | None = None
+) -> KMeansModel:
+    """For searches among k centres, over that many passes at most.
+
+    `near` is points that are typical of the rows, which saves taking a sample.
+    """
     n, d = source.shape
     if source.stored_per_row is not None:
         return SparseKMeansModel(source.dtype, d, stored_per_row=source.stored_per_row)
@@ -24,7 +29,10 @@ def kmeans_model(source: Source, k: int = 0, passes: int = 100) -> KMeansModel:
         return KMeansModel(source.dtype, d, has_gaps=True)
     if not screens_pay(n, d, k, source.dtype.itemsize):
         return KMeansModel(source.dtype, d)
-    sample = source.take(source.spread_indices(SAMPLE_ROWS)).X
+    if near is None:
+        sample = source.take(source.spread_indices(SAMPLE_ROWS)).X
+    else:
+        sample = near[:: 1 + len(near) // SAMPLE_ROWS].astype(source.dtype)
     return KMeansModel(
         source.dtype, d, Screens.around(sample, k, passes if source.keeps_row_state else 1)
     )
@@ -63,7 +71,7 @@ def filled_from_centres(source: Source, means: Array) -> Array:
 
 
 def _labeller(source: Source, means: Array) -> tuple[Callable[[Block, Array], None], Cost]:
-    model = kmeans_model(source, len(means), passes=1)
+    model = kmeans_model(source, len(means), passes=1, near=means)
     return functools.partial(model.label, model.prepare(as_centres(means))), model.cost(len(means))
 
 

@@ -30,8 +30,7 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
     def _source(
         self, X: Any, sample_weight: Any = None, *, reset: bool, beside: float = 0.0
     ) -> Source:
-        if self.n_jobs is not None:
-            self._number("n_jobs", -(2**31), whole=True)
+        self._check_jobs()
         X, sample_weight = unmasked(X), unmasked(sample_weight)
         plain = is_plain_matrix(X)
         if not (plain and X.size < 2**20) and (
@@ -58,6 +57,10 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
         )
         names = getattr(self, "feature_names_in_", None)
         return checked_source(X, sample_weight, self.n_jobs, names=names, beside=beside)
+
+    def _check_jobs(self) -> None:
+        if self.n_jobs is not None:
+            self._number("n_jobs", -(2**31), whole=True)
 
     def _has_nameless_columns(self, count: int) -> bool:
         return vars(self).get("n_features_in_") == count and "feature_names_in_" not in vars(self)

@@ -1,5 +1,6 @@
 """What the two k-means estimators share: their start, and all that fitted centres can say."""
 
+import functools
 from collections.abc import Iterator
 from typing import Any
 
@@ -13,7 +14,8 @@ from mixtura.engine.centres import centre_distances, filled_from_centres, inerti
 from mixtura.engine.directions import cosine_distances, directions, nearest_directions
 from mixtura.engine.seeding import STARTS, rows_to_seed
 from mixtura.sources.base import Source
-from mixtura.sources.checks import finite_magnitude
+from mixtura.sources.checks import check_after, finite_magnitude
+from mixtura.sources.files import mapping_of
 from mixtura.sources.pool import thread_count
 
 from .base import is_plain_matrix
@@ -35,8 +37,12 @@ class Centroids(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin,
 
     def predict(self, X: Any) -> Array:
         """The nearest centre of each row."""
-        nearest = nearest_directions if self._by_cosine else nearest_centres
-        return nearest(self._new_rows(X), self.cluster_centers_)
+        if self._by_cosine:
+            return nearest_directions(self._new_rows(X), self.cluster_centers_)
+        if not self._is_long_array(X):
+            return nearest_centres(self._new_rows(X), self.cluster_centers_)
+        nearest = functools.partial(nearest_centres, means=self.cluster_centers_)
+        return check_after(nearest, X, self.n_jobs, float(abs(self.cluster_centers_).max()))
 
     def transform(self, X: Any) -> Array:
         """The distance from each row to each centre; for the cosine metric, 1 - cosine."""
@@ -91,6 +97,17 @@ class Centroids(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin,
         yield "_n_features_out", self._n_features_out
         if isinstance(self.init, str) and self.init in ("first", "random-partition"):
             yield "init", "random"
+
+    def _is_long_array(self, X: Any) -> bool:
+        """Whether X is too long for the cache, and only its values are left to check."""
+        self._check_jobs()
+        return (
+            is_plain_matrix(X)
+            and X.size >= 2**17
+            and mapping_of(X) is None
+            and self._has_nameless_columns(X.shape[1])
+            and np.shape(getattr(self, "cluster_centers_", None))[1:] == X.shape[1:]
+        )
 
     def _new_rows(self, X: Any, sample_weight: Any = None) -> Source:
         if not hasattr(self, "cluster_centers_"):

@@ -59,7 +59,7 @@ class Screens:
     def around(cls, sample: Array, k: int, passes: int) -> "Screens":
         """`passes` is the most that may share their row state."""
         n, d = sample.shape
-        inner = np.sort(sample, axis=0)[n // 16 : n - n // 16]
+        inner = np.sort(sample, axis=0)[(n + 12) // 16 : n - (n + 12) // 16]
         origin, spread = inner.mean(axis=0), float((inner[-1] - inner[0]).max())
         scale = 2.0 ** -min(max(math.frexp(spread)[1], -450), 450)
         if sample.dtype.itemsize == 4:

@@ -1,7 +1,7 @@
 """Turn a user's array and weights into a source, or say what is wrong with them."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -10,7 +10,7 @@ import numpy as np
 from mixtura.arrays import Array, Block, Cost, SparseRows, read_only
 from mixtura.kernels.checks import magnitude
 
-from .base import Source
+from .base import Result, Source
 from .memory import MemorySource, held
 from .pool import thread_count
 
@@ -37,11 +37,50 @@ def checked_source(
         X, checked_weights(weights, len(X)), n_jobs if n_jobs is None else thread_count(n_jobs)
     )
     cost = Cost(0.02 * X.dtype.itemsize * (source.stored_per_row or X.shape[1]))
-    peaks, gaps = zip(*source.map(block_magnitude, cost), strict=True)
+    return _judged(source, list(source.map(block_magnitude, cost)), names, beside)
+
+
+def _judged(
+    source: MemorySource,
+    found: list[tuple[float, bool]],
+    names: Sequence[str] | None,
+    beside: float,
+) -> MemorySource:
+    """From the `block_magnitude` of each block."""
+    peaks, gaps = zip(*found, strict=True)
     peak, source.has_gaps = max(*peaks, beside), any(gaps)
-    if peak == np.inf or (source.has_gaps and isinstance(X, SparseRows)):
+    if peak == np.inf or (source.has_gaps and source.stored_per_row is not None):
         raise ValueError(first_non_finite(source.whole, names))
-    return source if safe_dtype(source, peak) == X.dtype else as_float64(source)
+    return source if safe_dtype(source, peak) == source.dtype else as_float64(source)
+
+
+class _Watched(MemorySource):
+    """Measures each block just after its use, while it is still in cache."""
+
+    found: list[tuple[float, bool]]
+
+    def map(self, function: Callable[..., Result], cost: Cost, *per_row: Array) -> Iterator[Result]:
+        def use_and_measure(block: Block, *parts: Array) -> Result:
+            result = function(block, *parts)
+            self.found.append(block_magnitude(block))
+            return result
+
+        return super().map(use_and_measure, cost, *per_row)
+
+
+def check_after(
+    one_pass: Callable[[Source], Result], X: Array, n_jobs: int | None, beside: float
+) -> Result:
+    """`one_pass(checked_source(X))`, with X read from memory once if its values are ordinary.
+
+    The pass must be safe on any values. Its result on unusual ones is thrown away.
+    """
+    watched = _Watched(X, None, thread_count(n_jobs))
+    watched.found = []
+    with np.errstate(all="ignore"):
+        result = one_pass(watched)
+    source = _judged(held(watched, watched.whole.X), watched.found, None, beside)
+    return one_pass(source) if source.has_gaps or source.dtype != X.dtype else result
 
 
 def safe_dtype(source: Source, peak: float) -> np.dtype[Any]:
