@@ -9,6 +9,7 @@ from mixtura.arrays import Array
 from .jit import inline, kernel
 from .nearest import TINY, rounding
 from .vector import (
+    BYTE_DOT_LIMIT,
     as_bytes,
     convert,
     item_bytes,
@@ -82,6 +83,26 @@ def encode(X: Array, origin: Array, scale: float, limit: int, offset: int, codes
         length = np.sqrt(total(norm) + np.float32(TINY))
         terms[row, STEP], terms[row, NORM], terms[row, SUM] = step, length, total(sums)
         terms[row, ERROR] = np.sqrt(total(error) + np.float32(TINY)) * (1 + margin) + length * 1e-6
+
+
+@kernel
+def pack_bytes(
+    centres: Array, origin: Array, scale: float, padded: int
+) -> tuple[Array, Array, Array, Array, float]:
+    """The fields of a `ByteScreen`."""
+    k, d = centres.shape
+    quads, terms = zeros(np.int32, (padded, (d + 63) // 64 * 16)), zeros(np.float32, (k, 4))
+    offsets, steps, reaches = zeros(quads, padded), zeros(terms, padded), zeros(terms, padded)
+    encode(centres, origin, scale, BYTE_DOT_LIMIT, 0, Codes(quads, terms))
+    coarseness, worst = 0.0, np.sqrt(d) / BYTE_DOT_LIMIT
+    for j in range(k):
+        share = terms[j, ERROR] / terms[j, NORM]
+        coarseness += (share if share < worst else worst) / k
+    for j in range(k):
+        sound = terms[j, NORM] < np.inf  # a centre beyond float32 proves nothing
+        offsets[j], steps[j] = -OFFSET * terms[j, SUM] if sound else 0, terms[j, STEP]
+        reaches[j] = max(terms[j, NORM], terms[j, ERROR] / coarseness) * 1.001
+    return quads, offsets, steps, reaches, coarseness
 
 
 @inline

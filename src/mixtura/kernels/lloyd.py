@@ -2,7 +2,7 @@
 
 from mixtura.arrays import Array
 
-from .algebra import assign
+from .algebra import assign, fill
 from .bounds import Bounds, Travels, screen_by_bounds
 from .encoding import OFFSET, ByteScreen, Codes, encode
 from .jit import inline, kernel
@@ -16,6 +16,7 @@ from .vector import (
     bits,
     compress,
     count_bits,
+    flat,
     gather,
     lane_numbers,
     load_some,
@@ -76,7 +77,7 @@ def lloyd_pass(
     bounds: Bounds | None,
     travels: Travels | None,
 ) -> None:
-    """Update `labels` and `slack`, and add the moves to `tally` unless it is empty.
+    """Update `labels` and `slack`, and fill `tally` with the moves unless it is empty.
 
     `centres` is `means` in the type of `X`. `drift[j]` is the slack that cluster j's rows have
     lost since the last pass. If there was none it is empty, and `slack` and `codes` may be too.
@@ -91,6 +92,7 @@ def lloyd_pass(
         width = codes.quads.shape[1]
         quads = codes.quads if kept else zeros(codes.quads, (chunk, width))
         terms = codes.terms if kept else zeros(codes.terms, (chunk, 4))
+    fill(flat(tally), 0.0)
     for first in range(0, n, max(chunk, 1)):
         size, offset = min(chunk, n - first), first if kept else 0
         part, own = view(X, (first, 0), (size, d)), view(labels, first, size)

@@ -7,7 +7,7 @@ import numpy as np
 
 from mixtura.arrays import Array
 
-from .algebra import assign, dot
+from .algebra import assign, dot, fill
 from .categories import add_log_probabilities, count_levels, log_probabilities
 from .density import mahalanobis
 from .elementary import exp_above, log
@@ -49,7 +49,7 @@ class Outputs(NamedTuple):
     labels: Array  # (n,) with -1 for the noise
     scores: Array  # (n,) log-likelihoods
     responsibilities: Array  # (n, k or more) times the rows' weights, if there are moments
-    moments: Array  # a table, which is added to
+    moments: Array  # a table
 
 
 @inline
@@ -198,6 +198,7 @@ def mixture_pass(
     `imputed` is None for complete measurements, which then compile on their own. Otherwise, unless
     it is empty, the expected values of the missing cells are written to it.
     """
+    fill(flat(out.moments), 0.0)
     if imputed is None:
         return _fused(X, weights, known, table, factors, constants, space, mode, out, None)
     means, precisions = across_components(table, factors, space)

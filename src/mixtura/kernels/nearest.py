@@ -231,15 +231,15 @@ def screen_in_floats(
 
 
 @kernel
-def pack_screen(
-    centres: Array, origin: Array, scale: float, packed: Array, half_norms: Array
-) -> None:
-    """Fill the arrays of a `FloatScreen`, but for the centres of the padding."""
+def pack_screen(centres: Array, origin: Array, scale: float, padded: int) -> tuple[Array, Array]:
+    """The `centres` and `half_norms` of a `FloatScreen`."""
     k, d = centres.shape
-    for j in range(len(packed)):
+    packed, half_norms = zeros(np.float32, (k + -k % GROUP, d)), zeros(np.float32, padded)
+    for j in range(padded):
         norm = 0.0 if j < k else np.inf
         for column in range(d if j < k else 0):
             value = np.float32((centres[j, column] - origin[column]) * scale)
             packed[j, column] = value
             norm += np.float64(value) * value
         half_norms[j] = norm / 2
+    return packed, half_norms

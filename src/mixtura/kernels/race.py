@@ -66,7 +66,6 @@ def race(
             assign(flat(turned), flat(axes))
             if settle(table, space, rules, turned, factors, constants, marks) >= 0:
                 break
-            fill(flat(moments), 0.0)
             soft, hard = mixture_pass(
                 X, weights, known, table, factors, constants, space, mode, out, imputed
             )
@@ -98,7 +97,6 @@ def race(
 
         if sound and len(weights):  # a covariance needs rows, whatever they weigh
             settle(table, space, rules, axes, factors, constants, marks)
-            fill(flat(moments), 0.0)
             mixture_pass(
                 X, weights[:0], known, table, factors, constants, space, mode, out, imputed
             )

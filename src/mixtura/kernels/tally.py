@@ -58,6 +58,8 @@ def _add_short_rows(
     d = X.shape[1]
     for i in range(len(moved)):
         row = np.uint32(moved[i])
+        if pieces > 2:
+            prefetch_rows(X, moved, i + 4, 1, 1024)
         weight, first = sign * weights[row] if len(weights) else sign, labels[row] * pieces
         for piece in range(pieces):
             line = view(lines, (first + piece, 0), 3)
@@ -111,7 +113,7 @@ def tally_moves(
         changed = bits(new != old) & bits(rows < n)
         store(moved, count, compress(rows, changed))
         count += count_bits(changed)
-    if d < 32 and count > 4 * len(means) and not has_gaps(tally, means):
+    if (d < 32 or len(means) * d < 2**11) and count > 4 * len(means) and not has_gaps(tally, means):
         _tally_short_rows(X, weights, moved[:count], before, labels, means, tally)
         return
     for i in range(count):

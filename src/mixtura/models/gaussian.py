@@ -104,7 +104,7 @@ class Density:
         self, prepared: Prepared, block: Block, mode: int, known: Array = UNKNOWN, **outputs: Array
     ) -> Statistics:
         """`known` has a component or -1 for every row of the block's source."""
-        moments = np.zeros(prepared.table.shape)
+        moments = np.empty(prepared.table.shape)
         known = known[block.start : block.start + len(block.X)]
         return Statistics(
             *self._pass(prepared, block, mode, known, moments=moments, **outputs), moments

@@ -133,7 +133,7 @@ class KMeansModel:
         labels, *bounds = row_state or (np.empty(len(block.X), np.int32), *self.row_state(0, k)[1:])
         shape = self.tally_shape(k)
         if self.screens is None or shape[0] * shape[1] < LARGE_TALLY:
-            tally = np.zeros(shape)
+            tally = np.empty(shape)
             self._pass(prepared, block, tally, labels, *bounds)
             return tally
         before = labels[:0] if prepared.carried is None else labels.copy()

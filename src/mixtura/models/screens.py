@@ -9,15 +9,9 @@ import numpy as np
 from mixtura.arrays import Array, read_only
 from mixtura.kernels.bounds import Travels
 from mixtura.kernels.encoding import (
-    ERROR,
     MAX_BYTE_COLUMNS,
-    NORM,
-    OFFSET,
-    STEP,
-    SUM,
     ByteScreen,
-    Codes,
-    encode,
+    pack_bytes,
 )
 from mixtura.kernels.nearest import GROUP, FloatScreen, pack_screen
 from mixtura.kernels.quantized import BYTE_GROUP
@@ -32,6 +26,8 @@ GRAINS = 4096
 
 #: A fit may take this many bytes, and half as many as its rows.
 ALLOWANCE = 190e6
+
+_NO_TRAVELS = Travels(np.empty(0, np.float32), np.empty((0, 4), np.float32), 0.0, 0.0, 0)
 
 
 def screens_pay(n: int, d: int, k: int, itemsize: int) -> bool:
@@ -88,43 +84,23 @@ class Screens:
     def pack(self, centres: Array, travelled: Array, before: Array | None) -> Packed:
         """The centres have `travelled` so far, and had come as far as `before` at the last pass."""
         k, d = centres.shape
-        padded = k + -k % math.lcm(GROUP, BYTE_GROUP)
-        packed, half_norms = np.empty((padded, d), np.float32), np.empty(padded, np.float32)
-        packed[k:] = 0
-        pack_screen(centres, self.origin, self.scale, packed, half_norms)
+        given = read_only(centres), self.origin, self.scale
         unit = min(1 / self.scale, 1e18) if self.scale < 1e30 else 0.0
-        screen = FloatScreen(self.origin, self.scale, unit, packed[: k + -k % GROUP], half_norms)
+        packed, half_norms = pack_screen(*given, k + -k % math.lcm(GROUP, BYTE_GROUP))
+        floats = FloatScreen(self.origin, self.scale, unit, packed, half_norms)
         if not self.in_bytes:
-            return Packed(screen)
-        grains = np.full(k + MAX_LANES, -np.inf, np.float32)
-        grain = (self.grain or 1) / self.scale
-        grains[:k] = np.minimum(travelled, 1e9 * grain) / grain
-        octets = self._pack_bytes(centres)
+            return Packed(floats)
+        octets = ByteScreen(*pack_bytes(*given, k + -k % BYTE_GROUP))
+        if not self.grain:
+            return Packed(floats, octets, _NO_TRAVELS)
         pace = -1.0 if before is None else float((travelled - before).mean()) * self.scale
-        terms = np.stack(
-            [part[:k] for part in (octets.steps, octets.reaches, half_norms, grains)], axis=1
-        )
-        return Packed(screen, octets, Travels(grains, terms, self.grain, pace, _most_near(k, d)))
-
-    def _pack_bytes(self, centres: Array) -> ByteScreen:
-        k, d = centres.shape
-        padded = k + -k % BYTE_GROUP
-        quads, terms = _aligned_lines(padded, d), np.zeros((padded, 4), np.float32)
-        encode(read_only(centres), self.origin, self.scale, BYTE_DOT_LIMIT, 0, Codes(quads, terms))
-        with np.errstate(invalid="ignore"):  # a centre beyond float32 proves nothing
-            offsets = (-OFFSET * terms[:, SUM]).astype(np.int32)
-            coarseness = float(np.sort(terms[:k, ERROR] / terms[:k, NORM])[k // 2])
-        reaches = np.maximum(terms[:, NORM], terms[:, ERROR] / coarseness) * np.float32(1.001)
-        return ByteScreen(quads, offsets, terms[:, STEP].copy(), reaches, coarseness)
+        grains, grain = np.full(k + MAX_LANES, -np.inf, np.float32), self.grain / self.scale
+        grains[:k] = np.minimum(travelled, 1e9 * grain) / grain
+        parts = octets.steps, octets.reaches, half_norms, grains
+        terms = np.stack([part[:k] for part in parts], axis=1)
+        return Packed(floats, octets, Travels(grains, terms, self.grain, pace, _most_near(k, d)))
 
 
 def _most_near(k: int, d: int) -> int:
     """The centres that cost as much to score against one row as all do in a tile. In cycles."""
     return int((k * (d / 128 + 0.2) - 700) / (d / 22 + 10))
-
-
-def _aligned_lines(count: int, size: int) -> Array:
-    """int32 zeros, in which each line has `size` bytes or more and starts a cache line."""
-    size += -size % 64
-    octets = np.zeros(count * size + 64, np.int8)
-    return octets[-octets.ctypes.data % 64 :][: count * size].view(np.int32).reshape(count, -1)
