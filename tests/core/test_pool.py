@@ -2,7 +2,10 @@
 
 import os
 import threading
+import time
+import weakref
 
+import numpy as np
 import pytest
 
 from mixtura.sources.pool import ordered_map, thread_count
@@ -31,6 +34,39 @@ def test_calls_may_nest():
         return sum(ordered_map(lambda j: i * j, range(10), 4))
 
     assert list(ordered_map(inner, range(20), 4)) == [45 * i for i in range(20)]
+
+
+def test_threads_are_used_again():
+    list(ordered_map(abs, range(9), 3))
+    before = threading.active_count()
+    for _ in range(50):
+        list(ordered_map(abs, range(9), 3))
+    assert threading.active_count() == before
+
+
+def test_an_idle_helper_lets_go_of_the_rows():
+    rows = np.ones(9)
+    alive = weakref.ref(rows)
+    assert sum(ordered_map(rows.item, range(9), 2)) == 9
+    del rows
+    for _ in range(6000):
+        if alive() is not None:
+            time.sleep(0.01)
+    assert alive() is None
+
+
+@pytest.mark.skipif(not hasattr(os, "sched_getaffinity"), reason="Linux only")
+def test_a_helper_keeps_to_the_callers_cores_and_leaves_them_as_they_are():
+    cores, both = os.sched_getaffinity(0), threading.Barrier(2)
+
+    def own_cores(_):
+        both.wait(timeout=60)
+        return os.sched_getaffinity(0)
+
+    fewer, more = sorted(ordered_map(own_cores, range(2), 2), key=len)
+    assert more == cores == os.sched_getaffinity(0)
+    assert fewer <= cores
+    assert len(fewer) == max(len(cores) - 1, 1)
 
 
 def test_one_thread_is_the_callers():

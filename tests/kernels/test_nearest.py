@@ -7,6 +7,8 @@ import scipy.sparse
 from numpy.testing import assert_allclose
 
 from mixtura import KMeans
+from mixtura.kernels.vector import BYTE_DOT_LIMIT
+from mixtura.models import screens
 
 pytestmark = pytest.mark.filterwarnings("ignore:Number of distinct clusters")
 
@@ -36,6 +38,7 @@ SHAPES = {
     "few columns": (2051, 3, 13),
     "float screen": (4099, 27, 45),
     "byte screen": (4101, 131, 133),
+    "byte screen, few centres": (3001, 101, 5),
 }
 
 
@@ -45,9 +48,9 @@ def assert_nearest(X, centres, labels):
     assert_allclose(distances[np.arange(len(X)), labels], distances.min(axis=1), rtol=2 * rounding)
 
 
-def assert_exact_steps(X, k, weights=None, form=np.asarray):
+def assert_exact_steps(X, k, weights=None, form=np.asarray, max_iter=4):
     """Each step is judged from the one before it, so that a tie cannot excuse what follows."""
-    for step in KMeans(k, init="first", max_iter=4, tol=0).steps(form(X), weights):
+    for step in KMeans(k, init="first", max_iter=max_iter, tol=0).steps(form(X), weights):
         labels, means = step.labels, step.means
         if step.phase == "expectation":
             assert_nearest(X, means.astype(X.dtype), labels)
@@ -56,6 +59,7 @@ def assert_exact_steps(X, k, weights=None, form=np.asarray):
             expected = naive.group_means(X, groups, len(present), weights)
             size = naive.group_means(abs(X), groups, len(present)).max(axis=1, keepdims=True)
             assert (abs(means[present] - expected) <= 1e-7 * size + 1e-12 * abs(X).mean()).all()
+    return step
 
 
 @pytest.mark.parametrize("dtype", ["float32", "float64"])
@@ -72,6 +76,62 @@ def test_odd_shapes_are_exact(seed):
     n, d, k = (int(2 ** rng.uniform(*powers)) for powers in [(3, 12), (0, 7), (0, 7)])
     X = list(DATA.values())[seed % len(DATA)](rng, n + k, d).astype(rng.choice(["f4", "f8"]))
     assert_exact_steps(X, k, rng.uniform(0.1, 3, len(X)) if seed % 2 else None)
+
+
+@pytest.fixture
+def bounded(monkeypatch):
+    """Keep a bound for each row and centre on shapes that are too small for that to pay."""
+    if not BYTE_DOT_LIMIT:
+        pytest.skip("the bounds rest on the byte screen")
+    monkeypatch.setattr(screens, "_bounds_pay", lambda *_: True)
+    monkeypatch.setattr(screens, "_most_near", lambda k, _: k - 1)
+
+
+def flattened(X, rng):
+    """The same rows in more columns. As in images, few centres are near any one row."""
+    return X @ np.linalg.qr(rng.normal(size=(99, X.shape[1])))[0].T
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+@pytest.mark.parametrize("kind", DATA)
+def test_bounds_for_each_centre_are_exact(bounded, kind, dtype):
+    rng = np.random.default_rng(4)
+    X = flattened(DATA[kind](rng, 701, 7), rng).astype(dtype)
+    last = assert_exact_steps(X, 70, max_iter=8)
+    if kind in ("groups", "structureless", "duplicates", "far offset"):
+        assert last.run.row_state[4].mean() > 0.5  # the rows that have bounds
+
+
+def test_rows_beyond_the_memory_allowance_do_without_bounds(bounded, monkeypatch):
+    rng = np.random.default_rng(5)
+    X = flattened(groups(rng, 3001, 5), rng).astype("float32")
+    monkeypatch.setattr(screens, "ALLOWANCE", 128 * 70 * 99)
+    kept = assert_exact_steps(X, 70, max_iter=6).run.row_state[4]
+    assert 0 < kept.sum() <= len(kept) < len(X)
+
+
+@pytest.mark.parametrize("metric", ["euclidean", "cosine"])
+def test_bounds_outlast_searches_and_renumbering(bounded, metric):
+    rng = np.random.default_rng(6)
+    X = flattened(rng.random((1501, 4)) + 0.1, rng)
+    X /= np.linalg.norm(X, axis=1, keepdims=True)
+    model = KMeans(70, metric=metric, search=0.2, random_state=0).fit(X)
+    assert_nearest(X, model.cluster_centers_, model.labels_)
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+@pytest.mark.parametrize("shape", [(70_001, 2, 5), (9001, 16, 20), (3001, 64, 70)])
+def test_a_long_predict_meets_unusual_values_in_its_last_rows(shape, dtype):
+    n, d, k = shape
+    X = groups(np.random.default_rng(7), n, d).astype(dtype)
+    model = KMeans(k, init="first", max_iter=1, tol=0).fit(X)
+    for value in (np.nan, 1e25):
+        X[-9:, 1] = value
+        expected = np.r_[model.predict(X[: n // 2]), model.predict(X[n // 2 :])]
+        assert (model.predict(X) == expected).all()
+    X[-3, 1] = -np.inf
+    with pytest.raises(ValueError, match=f"infinity in row {n - 3}, column 1"):
+        model.predict(X)
 
 
 @pytest.mark.parametrize("dtype", ["float32", "float64"])

@@ -7,6 +7,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from mixtura.kernels import vector
 from mixtura.kernels.elementary import exp_above, log
+from mixtura.kernels.tile import SPARE_ROWS, transpose
 from mixtura.kernels.vector import load, load_some, store, store_some, wide
 
 both_types = pytest.mark.parametrize("dtype", ["float32", "float64"])
@@ -80,6 +81,41 @@ def test_reductions_and_comparisons_see_every_lane(dtype):
     x, y = x[:lanes], y[:lanes]
     assert (total, largest, dot) == (x.sum(), x.max(), x @ y)
     assert [mask >> lane & 1 for lane in range(lanes)] == (x < y).tolist()
+
+
+@numba.njit
+def turned(X, rows):
+    tile = vector.zeros(wide(X), X.shape[1])
+    transpose(X, rows, 0, tile)
+    return vector.scalars(tile).copy()
+
+
+@both_types
+@pytest.mark.parametrize("step", [1, 3])
+def test_a_tile_has_a_row_in_each_lane(step, dtype):
+    rows = 5 + step * np.arange(SPARE_ROWS, dtype=np.int32)
+    for d in range(1, 26):
+        X = np.arange(600 * d, dtype=dtype).reshape(600, d)
+        tile = turned(X, rows)
+        assert_array_equal(tile, X[rows[: tile.shape[1]]].T)
+
+
+@numba.njit
+def shuffled(values, picks, mask, out):
+    x = load(vector.narrow(values), values, 0)
+    store(out, (0, 0), vector.permute(x, load(x, picks, 0)))
+    store(out, (1, 0), vector.compress(x, mask & (2**x.lanes - 1)))
+    return x.lanes
+
+
+def test_lanes_are_permuted_and_compressed():
+    rng, out = np.random.default_rng(0), np.empty((2, 16), np.int32)
+    for mask in rng.integers(2**16, size=99):
+        values, picks = rng.integers(999, size=(2, 16), dtype=np.int32)
+        lanes = shuffled(values, picks, mask, out)
+        chosen = [values[lane] for lane in range(lanes) if mask >> lane & 1]
+        assert_array_equal(out[0, :lanes], values[picks[:lanes] % lanes])
+        assert_array_equal(out[1, : len(chosen)], chosen)
 
 
 @numba.njit

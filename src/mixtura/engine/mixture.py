@@ -59,7 +59,7 @@ class MixtureFit(NamedTuple):
             )
 
     def _n_distinct(self) -> int:
-        """Components repeat each other when there are too few distinct rows, so all are as narrow."""
+        """Components repeat when there are too few distinct rows, and then all are as narrow."""
         variances, k = self.mixture.variances, len(self.degenerate)
         first = variances[:, 0].tolist() if variances.size else [1.0]
         if max(first) > 1.001 * min(first):  # nearly always

@@ -40,7 +40,7 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
             validate_data(self, stand_in(source, columns), reset=reset, skip_check_array=True)
             return source.checked(columns, beside)
         if plain and reset:
-            vars(self).pop("feature_names_in_", None)
+            self.__dict__.pop("feature_names_in_", None)
             self.n_features_in_ = X.shape[1]
         if plain and self._has_nameless_columns(X.shape[1]):
             return checked_source(X, sample_weight, self.n_jobs, beside=beside)

@@ -106,7 +106,7 @@ class Centroids(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin,
             and X.size >= 2**17
             and mapping_of(X) is None
             and self._has_nameless_columns(X.shape[1])
-            and np.shape(getattr(self, "cluster_centers_", None))[1:] == X.shape[1:]
+            and np.shape(getattr(self, "cluster_centers_", ()))[1:] == X.shape[1:]
         )
 
     def _new_rows(self, X: Any, sample_weight: Any = None) -> Source:

@@ -239,7 +239,7 @@ def screen_by_bounds(
         rivals, beyond = _list_rivals(listed, lowest, near, upper, spare)
         if rivals > 1:  # the distance to the last winner halves the doubt
             best = pair_distance(X, row, centres, labels[row], False)
-            upper = min(np.float32(best * square * (1 + margin) + TINY), upper)
+            upper = min(best * square * (1 + margin) + TINY, upper)
             rivals, beyond = _list_rivals(listed, lowest, near, upper, spare)
         label, beyond = spare[0], min(beyond, (far * grain) ** 2)
         if rivals > 1:

@@ -61,7 +61,7 @@ def add_tile(
     for row in range(np.uintp(len(tile))):
         x = tile[row] - means[j, row]
         weighted = r * x
-        sums[j, term] = fold(sums[j, term], r, x)
+        sums[j, term] = fold(sums[j, term], weighted, splat(r, 1))
         sums[j, term + one] = fold(sums[j, term + one], weighted, x)
         term += one + one
         if full:

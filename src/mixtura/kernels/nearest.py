@@ -195,7 +195,7 @@ def search_singly(
 def screen_in_floats(
     X: Array, rows: Array, count: int, screen: FloatScreen, labels: Array, slack: Array
 ) -> int:
-    """Score with |x|²/2 + |c|²/2 - x·c. Leave the unproven rows at the head of `rows`, and count them.
+    """Score with |x|²/2 + |c|²/2 - x·c. Leave the unproven rows in `rows`, and count them.
 
     With |c|² <= 2|x|² + 2D, a squared distance D found this way is within
     `rounding * (|x|² + D)` of the true one. A centre whose score overflows is farther than

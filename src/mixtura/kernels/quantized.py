@@ -114,7 +114,7 @@ def _measure_likely(
     while lanes:
         lane = lowest_bit(lanes)
         lanes &= lanes - 1
-        exact[lane] = pair_distance(X, rows[lane], centres, np.int64(results[LABEL, lane]), False)
+        exact[lane] = pair_distance(X, rows[lane], centres, int(results[LABEL, lane]), False)
         results[UPPER, lane] = exact[lane] * factor + TINY
 
 
@@ -137,7 +137,7 @@ def _settle(
         if rivals[lane, 0] < rivals.shape[1]:
             listed, likely = (
                 view(rivals, (lane, 1), rivals[lane, 0]),
-                np.int64(results[LABEL, lane]),
+                int(results[LABEL, lane]),
             )
             label, near, far = nearest_among(
                 X, rows[lane], centres, False, listed, likely, exact[lane]

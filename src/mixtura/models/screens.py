@@ -8,11 +8,7 @@ import numpy as np
 
 from mixtura.arrays import Array, read_only
 from mixtura.kernels.bounds import Travels
-from mixtura.kernels.encoding import (
-    MAX_BYTE_COLUMNS,
-    ByteScreen,
-    pack_bytes,
-)
+from mixtura.kernels.encoding import MAX_BYTE_COLUMNS, ByteScreen, pack_bytes
 from mixtura.kernels.nearest import GROUP, FloatScreen, pack_screen
 from mixtura.kernels.quantized import BYTE_GROUP
 from mixtura.kernels.tile import MAX_LANES
@@ -24,7 +20,7 @@ SAMPLE_ROWS = 128
 #: A typical row is this many grains from the origin.
 GRAINS = 4096
 
-#: A fit may take this many bytes, and half as many as its rows.
+#: Besides its rows, a fit may take half their size and this many bytes.
 ALLOWANCE = 190e6
 
 _NO_TRAVELS = Travels(np.empty(0, np.float32), np.empty((0, 4), np.float32), 0.0, 0.0, 0)
@@ -60,13 +56,8 @@ class Screens:
         scale = 2.0 ** -min(max(math.frexp(spread)[1], -450), 450)
         if sample.dtype.itemsize == 4:
             scale = 1.0
-        size = d * sample.dtype.itemsize
-        # Coding the rows takes a pass of its own. Later ones read far fewer bytes.
-        pays = (d * k >= 4096 and k >= (12 if passes > 3 else 48)) or (
-            size >= 320 and k >= 4 and passes > 4
-        )
-        in_bytes, grain = pays and BYTE_DOT_LIMIT > 0 and 24 <= d <= MAX_BYTE_COLUMNS, 0.0
-        if in_bytes and passes > 2 and passes * d >= 2000 and _most_near(k, d) >= 12 and d >= 96:
+        in_bytes, grain = _bytes_pay(k, d, sample.dtype.itemsize, passes), 0.0
+        if in_bytes and _bounds_pay(k, d, passes):
             lengths = np.sort(np.linalg.norm(sample - origin, axis=1))
             grain = float(lengths[3 * n // 4]) * scale / GRAINS
         return cls(origin, scale, in_bytes, grain if 1e-15 < grain < 1e11 else 0.0)
@@ -76,6 +67,7 @@ class Screens:
         if not self.in_bytes:
             return ()
         d, width = len(self.origin), k + -k % 16
+        # Less the codes, the labels and slack, and about 16 copies of the centres in float64.
         spare = ALLOWANCE + n * (d * (self.origin.itemsize / 2 - 1) - 28) - 128 * k * d
         bounded = min(n, max(int(spare / width / 2), 0)) if self.grain else 0
         codes = np.empty((n, (d + 3) // 4), np.int32), np.empty((n, 4), np.float32)
@@ -99,6 +91,19 @@ class Screens:
         parts = octets.steps, octets.reaches, half_norms, grains
         terms = np.stack([part[:k] for part in parts], axis=1)
         return Packed(floats, octets, Travels(grains, terms, self.grain, pace, _most_near(k, d)))
+
+
+def _bytes_pay(k: int, d: int, itemsize: int, passes: int) -> bool:
+    """Coding the rows takes a pass. It saves arithmetic with many centres, and memory traffic."""
+    if not (BYTE_DOT_LIMIT and 24 <= d <= MAX_BYTE_COLUMNS):
+        return False
+    many = d * k >= 4096 and k >= (12 if passes > 3 else 48)
+    return many or (d * itemsize >= 320 and passes > 4)
+
+
+def _bounds_pay(k: int, d: int, passes: int) -> bool:
+    """Writing them to fresh memory costs about as much as scoring 400 columns."""
+    return passes > 2 and passes * d >= 2000 and d >= 96 and _most_near(k, d) >= 12
 
 
 def _most_near(k: int, d: int) -> int:

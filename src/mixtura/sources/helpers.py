@@ -16,7 +16,7 @@ from mixtura.kernels.waiting import await_count
 #: Microseconds for which a thread stays awake for another: enough for most M-steps.
 PATIENCE = 1000.0
 
-#: Microseconds that a caller takes to reach its first kernel. To ask for the GIL sooner is to sleep.
+#: Microseconds that a caller takes to reach its first kernel, and so to give up the GIL.
 HEAD_START = 12.0
 
 
