@@ -24,11 +24,18 @@ CONTESTANTS = [OURS, "scikit-learn", "oneDAL", "faiss", "SuperKMeans", "bkmeans"
 CONTESTANTS += ["dask-ml", "Spark", "k-means-constrained"]
 
 
+def pattern(text: str) -> re.Pattern[str]:
+    try:
+        return re.compile(text)
+    except re.error as error:
+        raise argparse.ArgumentTypeError(f"not a regular expression: {error}") from None
+
+
 def parse() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
     add = parser.add_argument
     add("--quick", action="store_true", help="a few cases of each kind, in fewer rounds")
-    add("--only", metavar="PATTERN", type=re.compile, help="cases whose name has this expression")
+    add("--only", metavar="PATTERN", type=pattern, help="cases whose name has this expression")
     add("--random", metavar="N", type=int, help="N random shapes instead of the fixed cases")
     add("--seed", type=int, default=0, help="of the random shapes (default: 0)")
     add("--contestants", nargs="+", choices=CONTESTANTS, help="who runs (default: all)")

@@ -4,6 +4,7 @@ import os
 import threading
 import time
 import weakref
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -67,6 +68,22 @@ def test_a_helper_keeps_to_the_callers_cores_and_leaves_them_as_they_are():
     assert more == cores == os.sched_getaffinity(0)
     assert fewer <= cores
     assert len(fewer) == max(len(cores) - 1, 1)
+
+
+@pytest.mark.skipif(not hasattr(os, "sched_getaffinity"), reason="Linux only")
+def test_a_helper_follows_a_caller_that_is_held_to_one_core():
+    core, both = {min(os.sched_getaffinity(0))}, threading.Barrier(2)
+
+    def own_cores(_):
+        both.wait(timeout=60)
+        return os.sched_getaffinity(0)
+
+    def call():
+        os.sched_setaffinity(0, core)
+        return list(ordered_map(own_cores, range(2), 2))
+
+    with ThreadPoolExecutor(1) as caller:
+        assert caller.submit(call).result() == [core, core]
 
 
 def test_one_thread_is_the_callers():

@@ -13,6 +13,7 @@ from core.catalogue import blobs, both_estimators, overlapping
 from numpy.testing import assert_array_equal
 
 from mixtura import GaussianMixture, KMeans
+from mixtura.models import screens
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*did not converge")
 
@@ -128,3 +129,12 @@ def test_sparse_rows_are_never_made_dense(init):
     X = scipy.sparse.random_array((n, d), density=1e-3, format="csr", rng=0)
     model = KMeans(4, init=init, n_init=1, max_iter=3, random_state=0, n_jobs=2)
     assert peak_bytes(lambda: (model.fit_transform(X), model.score(X))) < n * d / 4
+
+
+@pytest.mark.parametrize("options", [{"n_init": 3, "search": 0}, {"search": 0.02}], ids=str)
+def test_restarts_and_searches_share_one_allowance(monkeypatch, options):
+    monkeypatch.setattr(screens, "ALLOWANCE", 27e6)
+    rng = np.random.default_rng(0)
+    X = rng.random((10_000, 4)) @ rng.normal(size=(4, 128))
+    model = KMeans(1024, init="random", max_iter=20, tol=0, random_state=0, **options)
+    assert peak_bytes(lambda: model.fit(X)) < X.nbytes / 2 + 30e6

@@ -4,9 +4,11 @@ import naive
 import numpy as np
 import pytest
 import scipy.sparse
+import scipy.spatial
 from numpy.testing import assert_allclose
 
 from mixtura import KMeans
+from mixtura.engine.run import Run
 from mixtura.kernels.vector import BYTE_DOT_LIMIT
 from mixtura.models import screens
 
@@ -78,6 +80,19 @@ def test_odd_shapes_are_exact(seed):
     assert_exact_steps(X, k, rng.uniform(0.1, 3, len(X)) if seed % 2 else None)
 
 
+@pytest.mark.parametrize("shape", ["float screen", "byte screen"])
+def test_rows_with_gaps_pass_through_the_screens(shape):
+    (n, d, k), rng = SHAPES[shape], np.random.default_rng(9)
+    X = groups(rng, n, d).astype("float32")
+    X[k:][rng.random((n - k, d)) < 0.2 / d] = np.nan
+    for step in KMeans(k, init="first", max_iter=3, tol=0).steps(X):
+        if step.phase == "expectation":
+            found = np.column_stack([np.nansum((X - mean) ** 2, axis=1) for mean in step.means])
+            assert_allclose(found[np.arange(n), step.labels], found.min(axis=1), rtol=1e-5)
+            assert_allclose(step.objective, found.min(axis=1).sum(), rtol=1e-6)
+    assert step.run.model.screens is not None
+
+
 @pytest.fixture
 def bounded(monkeypatch):
     """Keep a bound for each row and centre on shapes that are too small for that to pay."""
@@ -105,18 +120,40 @@ def test_bounds_for_each_centre_are_exact(bounded, kind, dtype):
 def test_rows_beyond_the_memory_allowance_do_without_bounds(bounded, monkeypatch):
     rng = np.random.default_rng(5)
     X = flattened(groups(rng, 3001, 5), rng).astype("float32")
-    monkeypatch.setattr(screens, "ALLOWANCE", 128 * 70 * 99)
+    monkeypatch.setattr(screens, "ALLOWANCE", 136 * 70 * 99)
     kept = assert_exact_steps(X, 70, max_iter=6).run.row_state[4]
     assert 0 < kept.sum() <= len(kept) < len(X)
 
 
 @pytest.mark.parametrize("metric", ["euclidean", "cosine"])
-def test_bounds_outlast_searches_and_renumbering(bounded, metric):
+def test_every_bound_holds_through_searches_and_renumbering(bounded, monkeypatch, metric):
+    evaluate, checked = Run.evaluate, []
+
+    def evaluate_and_check(run, *arguments, **options):
+        state = evaluate(run, *arguments, **options)
+        if len(run.row_state) > 2 and (kept := run.row_state[4]).any():
+            travels, centres = state.prepared.packed.travels, state.prepared.centres
+            grains = run.row_state[5][kept, : len(centres)] - travels.travelled[: len(centres)]
+            bounds = grains * (travels.grain / run.model.screens.scale)
+            assert (bounds <= scipy.spatial.distance.cdist(run.source.whole.X[kept], centres)).all()
+            checked.append(bounds.max() > 0)
+        return state
+
+    monkeypatch.setattr(Run, "evaluate", evaluate_and_check)
     rng = np.random.default_rng(6)
-    X = flattened(rng.random((1501, 4)) + 0.1, rng)
+    X = flattened(rng.random((701, 4)) + 0.1, rng)
     X /= np.linalg.norm(X, axis=1, keepdims=True)
-    model = KMeans(70, metric=metric, search=0.2, random_state=0).fit(X)
+    model = KMeans(70, metric=metric, search=0.1, random_state=0).fit(X)
     assert_nearest(X, model.cluster_centers_, model.labels_)
+    assert sum(checked) > 2
+
+
+@pytest.mark.parametrize("d", [8, 99])
+def test_a_score_that_overflows_proves_nothing(d):
+    X, edge = np.random.default_rng(8).uniform(-0.4, 0.4, (4001, d)), 2.0**64
+    model = KMeans(70, init="first", max_iter=1, tol=0).fit(X)
+    model.cluster_centers_[-2:, 0], X[-40:, 0] = [0.97 * edge, 1.004 * edge], 0.999 * edge
+    assert_nearest(X, model.cluster_centers_, model.predict(X))
 
 
 @pytest.mark.parametrize("dtype", ["float32", "float64"])

@@ -60,6 +60,7 @@ def breathe(
         nonlocal spent
         outcome = finish(iterate(Run(model, source, len(means)), Centres(means), stop, most))
         spent += outcome.n_iter + 3
+        outcome.run.row_state = outcome.run.row_state[:1]  # only the labels are read again
         return outcome
 
     def breath(depth: int, chance: float) -> Array | None:

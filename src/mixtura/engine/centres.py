@@ -25,17 +25,19 @@ def kmeans_model(
     n, d = source.shape
     if source.stored_per_row is not None:
         return SparseKMeansModel(source.dtype, d, stored_per_row=source.stored_per_row)
-    if source.has_gaps:
-        return KMeansModel(source.dtype, d, has_gaps=True)
+    plain = KMeansModel(source.dtype, d, has_gaps=source.has_gaps)
     if not screens_pay(n, d, k, source.dtype.itemsize):
-        return KMeansModel(source.dtype, d)
-    if near is None:
+        return plain
+    if near is None or source.has_gaps:
         sample = source.take(source.spread_indices(SAMPLE_ROWS)).X
     else:
         sample = near[:: 1 + len(near) // SAMPLE_ROWS].astype(source.dtype)
-    return KMeansModel(
-        source.dtype, d, Screens.around(sample, k, passes if source.keeps_row_state else 1)
-    )
+    if source.has_gaps:  # the screens pass on every row that has one
+        if 2 * np.count_nonzero(complete := (sample == sample).all(axis=1)) < len(sample):
+            return plain
+        sample = sample[complete]
+    screens = Screens.around(sample, k, passes if source.keeps_row_state else 1)
+    return KMeansModel(source.dtype, d, screens, source.has_gaps)
 
 
 def as_centres(means: Array) -> Centres:

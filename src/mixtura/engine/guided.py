@@ -52,7 +52,7 @@ class GuidedPlan(MixturePlan):
     ) -> Iterator[Gaussians]:
         """From the labelled rows; and from a fit that ignores them, since few can mislead."""
         unguided = recast(self, MixturePlan)
-        model = unguided.model(source, found)
+        model = recast(model, GaussianModel)
         placed = self.given.means is not None or self.given.labels is not None
         if placed or (self.init == "first" and not len(self.known)):
             yield from unguided._starts(model, source, found, effort, rng)

@@ -81,7 +81,9 @@ class KMeansPlan:
         source = self._rows(source)
         begin = self.searched if self.search and self.k > 1 and not self.explicit else self.start
         runs = (self.steps_from(source, begin(source, rng)) for _ in range(self._n_starts()))
-        outcomes = (finish(steps, observer) for steps in runs)
+        outcomes: Iterator[Outcome] = (finish(steps, observer) for steps in runs)
+        if self._n_starts() > 1:
+            outcomes = map(_lightened, outcomes)
         return self._result(min(outcomes, key=lambda outcome: outcome.state.objective))
 
     def fit_from(self, source: Source, means: Array, observer: Observer | None = None) -> KMeansFit:
@@ -175,3 +177,10 @@ class KMeansPlan:
         # About their mean m, unit rows have the squares W (1 - |m|²) and the cosines W |m|.
         total = whole.interim / (1 + float(np.linalg.norm(whole.successor.means)))
         return tally[:, SCATTER].clip(0) * (tally[:, ROWS] > 0) / 2, total
+
+
+def _lightened(outcome: Outcome) -> Outcome:
+    """A run that waits for its rivals gives up its codes and bounds, which are large."""
+    if len(outcome.run.row_state) > 2:
+        outcome.run.forget_rows()
+    return outcome

@@ -24,8 +24,8 @@ def iterate(run: Run, start: Any, stop: Stop, max_iter: int) -> Iterator[Step]:
         yield Step("expectation", at.iteration, run, at.state, converged=at.converged)
         if at.finished:
             return
-        previous, state = at.state, run.advance(at.state)
-        yield Step("maximization", at.iteration, run, state, previous)
+        state = run.advance(at.state)
+        yield Step("maximization", at.iteration, run, state, at.state)
         at.move_to(state)
 
 

@@ -81,9 +81,11 @@ class Given(NamedTuple):
     objective: float = math.inf  # the last one of the fit that this one goes on from
 
     @property
-    def whole(self) -> bool:
-        """Whether it leaves nothing to be drawn."""
-        return not (self.weights is None or self.means is None or self.covariances is None)
+    def whole(self) -> tuple[Array, Array, Array] | None:
+        """The weights, means and covariances, if none of them is left to be drawn."""
+        if self.weights is None or self.means is None or self.covariances is None:
+            return None
+        return self.weights, self.means, self.covariances
 
 
 @dataclass(frozen=True)
@@ -160,9 +162,9 @@ class MixturePlan:
         effort: float,
         rng: np.random.Generator,
     ) -> Gaussians:
-        weights, means, covariances, labels, _ = self.given
-        if weights is not None and means is not None and covariances is not None:
-            return self._assembled(model, weights, means, covariances)
+        means, labels = self.given.means, self.given.labels
+        if whole := self.given.whole:
+            return self._assembled(model, *whole)
         if labels is not None:
             start = from_partition(model, source, labels, self.k)
         elif means is not None:

@@ -14,7 +14,16 @@ from mixtura.arrays import Array
 from .distances import pair_distance
 from .encoding import ERROR, NORM, STEP, ByteScreen, Codes, doubt_of
 from .jit import inline, routine, stage
-from .nearest import TINY, FloatScreen, at_least, at_most, nearest_among, rounding, slack_between
+from .nearest import (
+    FAR,
+    TINY,
+    FloatScreen,
+    at_least,
+    at_most,
+    nearest_among,
+    rounding,
+    slack_between,
+)
 from .tile import SPARE_ROWS, transpose
 from .vector import (
     Vector,
@@ -215,7 +224,7 @@ def screen_by_bounds(
             _dots(x, coded, listed, 1, dots)
             highest = _enclose(listed, dots, 0, terms, coded, travels, margin)[1]
             upper = total(where(lane_numbers(zero) == 0, highest, 0))
-            if upper < 1e30:
+            if upper < FAR:
                 reach = np.sqrt(upper) / grain
                 near, far = _list_near(grains, travels.travelled, row, ahead, reach, listed)
         if near > travels.most:

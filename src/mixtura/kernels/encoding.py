@@ -6,12 +6,14 @@ import numpy as np
 
 from mixtura.arrays import Array
 
+from .algebra import fill
 from .jit import inline, kernel
 from .nearest import TINY, rounding
 from .vector import (
     BYTE_DOT_LIMIT,
     as_bytes,
     convert,
+    flat,
     item_bytes,
     largest,
     load_some,
@@ -86,23 +88,34 @@ def encode(X: Array, origin: Array, scale: float, limit: int, offset: int, codes
 
 
 @kernel
+def to_cache_line(values: Array) -> int:
+    """The first place at which a cache line starts."""
+    return int(-np.intp(values.ctypes.data) % 64 // values.itemsize)
+
+
+@kernel
 def pack_bytes(
-    centres: Array, origin: Array, scale: float, padded: int
-) -> tuple[Array, Array, Array, Array, float]:
-    """The fields of a `ByteScreen`."""
-    k, d = centres.shape
-    quads, terms = zeros(np.int32, (padded, (d + 63) // 64 * 16)), zeros(np.float32, (k, 4))
-    offsets, steps, reaches = zeros(quads, padded), zeros(terms, padded), zeros(terms, padded)
+    centres: Array,
+    origin: Array,
+    scale: float,
+    quads: Array,
+    offsets: Array,
+    steps: Array,
+    reaches: Array,
+) -> float:
+    """Fill the arrays of a `ByteScreen`, and give its coarseness."""
+    (k, d), terms = centres.shape, zeros(steps, (len(steps), 4))
+    fill(flat(quads), 0)
     encode(centres, origin, scale, BYTE_DOT_LIMIT, 0, Codes(quads, terms))
     coarseness, worst = 0.0, np.sqrt(d) / BYTE_DOT_LIMIT
     for j in range(k):
         share = terms[j, ERROR] / terms[j, NORM]
         coarseness += (share if share < worst else worst) / k
-    for j in range(k):
+    for j in range(len(steps)):
         sound = terms[j, NORM] < np.inf  # a centre beyond float32 proves nothing
         offsets[j], steps[j] = -OFFSET * terms[j, SUM] if sound else 0, terms[j, STEP]
         reaches[j] = max(terms[j, NORM], terms[j, ERROR] / coarseness) * 1.001
-    return quads, offsets, steps, reaches, coarseness
+    return coarseness
 
 
 @inline

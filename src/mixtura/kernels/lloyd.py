@@ -114,6 +114,7 @@ def lloyd_pass(
             given = ours, centres, screen, coded, known, travels, own, room
             if not len(drift):
                 encode(part, screen.origin, screen.scale, OFFSET - 1, OFFSET, ours)
+                fill(known.kept[:size], False)
             elif len(known.kept):
                 count = screen_by_bounds(part, rows, count, *given)
             count = screen_in_bytes(part, rows, count, *given)

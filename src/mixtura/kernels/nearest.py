@@ -12,6 +12,7 @@ import numpy as np
 
 from mixtura.arrays import Array
 
+from .algebra import fill
 from .distances import pair_distance, pair_rounding, tile_distances
 from .jit import inline, kernel, routine, stage
 from .tile import SPARE_ROWS, fill_last_tile, is_run, list_rows, transpose
@@ -21,6 +22,7 @@ from .vector import (
     bits,
     convert,
     epsilon,
+    flat,
     lane_numbers,
     largest,
     lowest_bit,
@@ -46,6 +48,9 @@ MANY_COLUMNS = 24
 
 #: Covers what float32 loses to underflow, in a screen's coordinates.
 TINY = 1e-30
+
+#: A screen proves nothing beyond this squared distance.
+FAR = 1e30
 
 
 class FloatScreen(NamedTuple):
@@ -93,7 +98,8 @@ def at_most(half: Vector, norm: Any, margin: float) -> Vector:
 
 @inline
 def at_least(half: Vector, norm: Any, margin: float) -> Vector:
-    return half * (2 - 2 * margin) - (norm * margin + TINY)
+    """No more than `FAR`, so that nothing is proved of a row whose nearest score could overflow."""
+    return minimum(splat(half, FAR), half * (2 - 2 * margin) - (norm * margin + TINY))
 
 
 @inline
@@ -134,6 +140,20 @@ def pass_on(rows: Array, start: int, unproven: int, kept: int) -> int:
         kept += 1
         unproven &= unproven - 1
     return kept
+
+
+@inline
+def give_up(rows: Array, done: int, count: int, kept: int) -> int:
+    """Pass on the rows after the first `done` unseen, and give the new end."""
+    for place in range(done, count):
+        rows[kept + place - done] = rows[place]
+    return kept + count - done
+
+
+@inline
+def is_hopeless(done: int, kept: int) -> bool:
+    """Whether a screen proves too few rows to pay, as when the groups lie far from its origin."""
+    return done >= 32 and 4 * kept > 3 * done
 
 
 @stage
@@ -198,8 +218,7 @@ def screen_in_floats(
     """Score with |x|²/2 + |c|²/2 - x·c. Leave the unproven rows in `rows`, and count them.
 
     With |c|² <= 2|x|² + 2D, a squared distance D found this way is within
-    `rounding * (|x|² + D)` of the true one. A centre whose score overflows is farther than
-    the most slack that `slack_between` grants.
+    `rounding * (|x|² + D)` of the true one. A centre whose score overflows is beyond `FAR`.
     """
     origin, scale, unit, centres, half_norms = screen
     zero, d, kept = wide(centres), X.shape[1], 0
@@ -207,6 +226,8 @@ def screen_in_floats(
     margin = rounding(zero, d)
     fill_last_tile(rows, count)
     for start in range(0, count, zero.lanes):
+        if is_hopeless(start, kept):
+            return give_up(rows, start, count, kept)
         transpose(X, rows, start, raw)
         norm = zero
         for column in range(d):
@@ -231,15 +252,16 @@ def screen_in_floats(
 
 
 @kernel
-def pack_screen(centres: Array, origin: Array, scale: float, padded: int) -> tuple[Array, Array]:
-    """The `centres` and `half_norms` of a `FloatScreen`."""
+def pack_screen(
+    centres: Array, origin: Array, scale: float, packed: Array, half_norms: Array
+) -> None:
+    """Fill the arrays of a `FloatScreen`."""
     k, d = centres.shape
-    packed, half_norms = zeros(np.float32, (k + -k % GROUP, d)), zeros(np.float32, padded)
-    for j in range(padded):
+    fill(flat(packed[k:]), 0.0)
+    for j in range(len(half_norms)):
         norm = 0.0 if j < k else np.inf
         for column in range(d if j < k else 0):
             value = np.float32((centres[j, column] - origin[column]) * scale)
             packed[j, column] = value
             norm += np.float64(value) * value
         half_norms[j] = norm / 2
-    return packed, half_norms

@@ -15,10 +15,13 @@ from .distances import pair_distance, pair_rounding
 from .encoding import ERROR, NORM, STEP, ByteScreen, Codes, doubt_of
 from .jit import inline, routine, stage
 from .nearest import (
+    FAR,
     TINY,
     FloatScreen,
     at_least,
     at_most,
+    give_up,
+    is_hopeless,
     keep_two,
     nearest_among,
     none_yet,
@@ -174,6 +177,8 @@ def screen_in_bytes(
     list_rows(order, 0, k)
     fill_last_tile(rows, count)
     for start in range(0, count, zero.lanes):
+        if is_hopeless(start, kept):
+            return give_up(rows, start, count, kept)
         ours = view(rows, start, min(zero.lanes, count - start))
         transpose(codes.quads, rows, start, tile)
         transpose(codes.terms, rows, start, terms)
@@ -186,7 +191,7 @@ def screen_in_bytes(
         spread = doubt * gather(coded.reaches, convert(label, rows))
         upper, beyond = at_most(best + spread * 2, norm, margin), at_least(second, norm, margin)
         results[LABEL], results[UPPER], results[BEYOND] = label, upper, beyond
-        doubtful = unproven_lanes(slack_between(upper, beyond), len(ours)) & bits(upper < 1e30)
+        doubtful = unproven_lanes(slack_between(upper, beyond), len(ours)) & bits(upper < FAR)
         lanes, settled = doubtful, 0
         while lanes:
             prefetch_rows(X, ours, lowest_bit(lanes), 1, 1024)

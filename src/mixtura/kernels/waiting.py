@@ -1,6 +1,9 @@
 """Short waits between threads, spent awake and without the GIL. Waking a thread takes longer."""
 
 import math
+import sys
+
+from numba import types
 
 from mixtura.arrays import Array
 
@@ -9,6 +12,10 @@ from .vector import peek
 
 #: Square roots in a microsecond, each waiting for the last. They leave the core's other units free.
 ROOTS = 200
+
+_give_way = types.ExternalFunction(
+    "SwitchToThread" if sys.platform == "win32" else "sched_yield", types.intc()
+)
 
 
 @kernel
@@ -21,9 +28,11 @@ def await_count(
     keeps the compiler from removing the wait.
     """
     signal[0] += 1
-    root, left, reached = patience, ROOTS * patience, False
+    root, left, reached = patience, int(ROOTS * patience), False
     while left > 0:
         root, left = math.sqrt(root) + 1, left - 1
         if not reached and peek(watched) >= goal:
-            left, reached = ROOTS * delay, True
+            left, reached = int(ROOTS * delay), True
+        elif not reached and left % 1024 == 0:  # to a thread with work, if they share a core
+            _give_way()
     return reached, root

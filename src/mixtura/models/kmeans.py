@@ -55,14 +55,18 @@ class Moves:
 
     With many columns and centres, a tally for each block would cost more than the search. So the
     blocks' rows are added to one, as `+=` meets them. As an array or a pickle it is that tally.
+    It is the `carried` one, changed in place, if there is one.
     """
 
-    def __init__(self, shape: tuple[int, int], arguments: tuple[Array, ...]) -> None:
-        self._shape, self._arguments, self._tally = shape, arguments, _NO_TALLY
+    def __init__(
+        self, shape: tuple[int, int], arguments: tuple[Array, ...], carried: Array | None
+    ) -> None:
+        self._shape, self._arguments, self._tally = shape, arguments, carried
 
     def __array__(self, dtype: Any = None, copy: Any = None) -> Array:
-        if self._arguments:
+        if self._tally is None:
             self._tally = np.zeros(self._shape)
+        if self._arguments:
             self._add_to(self._tally)
         return self._tally
 
@@ -138,12 +142,13 @@ class KMeansModel:
             return tally
         before = labels[:0] if prepared.carried is None else labels.copy()
         self._pass(prepared, block, _NO_TALLY, labels, *bounds)
-        return Moves(shape, (block.X, block.weights, before, labels, prepared.parameters.means))
+        moved = block.X, block.weights, before, labels, prepared.parameters.means
+        return Moves(shape, moved, prepared.carried)
 
     def update(self, prepared: Prepared, statistics: "Array | Moves") -> State:
-        statistics = np.asarray(statistics)
-        if prepared.carried is not None:
+        if prepared.carried is not None and not isinstance(statistics, Moves):
             statistics += prepared.carried
+        statistics = np.asarray(statistics)
         parameters = prepared.parameters
         means = np.empty_like(parameters.means)
         inertia, remaining, residual, empty = move_centres(statistics, parameters.means, means)

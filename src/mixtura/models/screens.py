@@ -8,7 +8,7 @@ import numpy as np
 
 from mixtura.arrays import Array, read_only
 from mixtura.kernels.bounds import Travels
-from mixtura.kernels.encoding import MAX_BYTE_COLUMNS, ByteScreen, pack_bytes
+from mixtura.kernels.encoding import MAX_BYTE_COLUMNS, ByteScreen, pack_bytes, to_cache_line
 from mixtura.kernels.nearest import GROUP, FloatScreen, pack_screen
 from mixtura.kernels.quantized import BYTE_GROUP
 from mixtura.kernels.tile import MAX_LANES
@@ -57,6 +57,10 @@ class Screens:
         if sample.dtype.itemsize == 4:
             scale = 1.0
         in_bytes, grain = _bytes_pay(k, d, sample.dtype.itemsize, passes), 0.0
+        if in_bytes:  # a code such as -999 must not draw the origin away from the other rows
+            low, high = inner[len(inner) // 4], inner[-1 - len(inner) // 4]
+            usual = np.sort(inner[-1] - inner[0])[3 * d // 4]
+            origin = np.minimum(np.maximum(origin, low - usual), high + usual)
         if in_bytes and _bounds_pay(k, d, passes):
             lengths = np.sort(np.linalg.norm(sample - origin, axis=1))
             grain = float(lengths[3 * n // 4]) * scale / GRAINS
@@ -67,8 +71,8 @@ class Screens:
         if not self.in_bytes:
             return ()
         d, width = len(self.origin), k + -k % 16
-        # Less the codes, the labels and slack, and about 16 copies of the centres in float64.
-        spare = ALLOWANCE + n * (d * (self.origin.itemsize / 2 - 1) - 28) - 128 * k * d
+        # Less the codes, the labels and slack, and the 17 copies of the centres that a search holds.
+        spare = ALLOWANCE + n * (d * (self.origin.itemsize / 2 - 1) - 28) - 136 * k * d
         bounded = min(n, max(int(spare / width / 2), 0)) if self.grain else 0
         codes = np.empty((n, (d + 3) // 4), np.int32), np.empty((n, 4), np.float32)
         return *codes, np.empty(bounded, bool), np.empty((bounded, width), np.int16)
@@ -78,11 +82,14 @@ class Screens:
         k, d = centres.shape
         given = read_only(centres), self.origin, self.scale
         unit = min(1 / self.scale, 1e18) if self.scale < 1e30 else 0.0
-        packed, half_norms = pack_screen(*given, k + -k % math.lcm(GROUP, BYTE_GROUP))
+        packed = np.empty((k + -k % GROUP, d), np.float32)
+        half_norms = np.empty(k + -k % math.lcm(GROUP, BYTE_GROUP), np.float32)
+        pack_screen(*given, packed, half_norms)
         floats = FloatScreen(self.origin, self.scale, unit, packed, half_norms)
         if not self.in_bytes:
             return Packed(floats)
-        octets = ByteScreen(*pack_bytes(*given, k + -k % BYTE_GROUP))
+        arrays = _byte_arrays(k + -k % BYTE_GROUP, (d + 63) // 64 * 16)
+        octets = ByteScreen(*arrays, pack_bytes(*given, *arrays))
         if not self.grain:
             return Packed(floats, octets, _NO_TRAVELS)
         pace = -1.0 if before is None else float((travelled - before).mean()) * self.scale
@@ -91,6 +98,12 @@ class Screens:
         parts = octets.steps, octets.reaches, half_norms, grains
         terms = np.stack([part[:k] for part in parts], axis=1)
         return Packed(floats, octets, Travels(grains, terms, self.grain, pace, _most_near(k, d)))
+
+
+def _byte_arrays(k: int, width: int) -> tuple[Array, Array, Array, Array]:
+    room = np.empty(k * width + 16, np.int32)
+    quads = room[to_cache_line(room) :][: k * width].reshape(k, width)
+    return quads, np.empty(k, np.int32), np.empty(k, np.float32), np.empty(k, np.float32)
 
 
 def _bytes_pay(k: int, d: int, itemsize: int, passes: int) -> bool:

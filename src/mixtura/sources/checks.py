@@ -1,7 +1,7 @@
 """Turn a user's array and weights into a source, or say what is wrong with them."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -10,7 +10,7 @@ import numpy as np
 from mixtura.arrays import Array, Block, Cost, SparseRows, read_only
 from mixtura.kernels.checks import magnitude
 
-from .base import Result, Source
+from .base import Source
 from .memory import MemorySource, held
 from .pool import thread_count
 
@@ -57,30 +57,33 @@ def _judged(
 class _Watched(MemorySource):
     """Measures each block just after its use, while it is still in cache."""
 
-    found: list[tuple[float, bool]]
+    def __init__(self, X: Array, n_jobs: int | None) -> None:
+        super().__init__(X, None, thread_count(n_jobs))
+        self.found = [block_magnitude(self.whole.take(slice(0, 64)))]
 
-    def map(self, function: Callable[..., Result], cost: Cost, *per_row: Array) -> Iterator[Result]:
-        def use_and_measure(block: Block, *parts: Array) -> Result:
-            result = function(block, *parts)
+    def collect(
+        self, fill: Callable[[Block, Array], object], cost: Cost, dtype: Any, *width: int
+    ) -> Array:
+        def fill_and_measure(block: Block, out: Array) -> None:
+            if not any(gaps for _, gaps in self.found):  # or the result will not be used
+                fill(block, out)
             self.found.append(block_magnitude(block))
-            return result
 
-        return super().map(use_and_measure, cost, *per_row)
+        return super().collect(fill_and_measure, cost, dtype, *width)
 
 
 def check_after(
-    one_pass: Callable[[Source], Result], X: Array, n_jobs: int | None, beside: float
-) -> Result:
-    """`one_pass(checked_source(X))`, with X read from memory once if its values are ordinary.
+    collect: Callable[[Source], Array], X: Array, n_jobs: int | None, beside: float
+) -> Array:
+    """`collect(checked_source(X))`, with X read from memory once if its values are ordinary.
 
-    The pass must be safe on any values. Its result on unusual ones is thrown away.
+    It must call `Source.collect` once, and be safe on any values.
     """
-    watched = _Watched(X, None, thread_count(n_jobs))
-    watched.found = []
+    watched = _Watched(X, n_jobs)
     with np.errstate(all="ignore"):
-        result = one_pass(watched)
+        result = collect(watched)
     source = _judged(held(watched, watched.whole.X), watched.found, None, beside)
-    return one_pass(source) if source.has_gaps or source.dtype != X.dtype else result
+    return collect(source) if source.has_gaps or source.dtype != X.dtype else result
 
 
 def safe_dtype(source: Source, peak: float) -> np.dtype[Any]:

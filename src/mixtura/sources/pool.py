@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from queue import SimpleQueue
 from typing import Any, TypeVar
 
-from .helpers import hire, idle
+from .helpers import Helper, hire, idle, own_place
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -44,11 +44,13 @@ def ordered_map(
             except BaseException as error:
                 finished.put((turn, None, error))
 
-    helpers = [hire() for _ in range(min(n_threads, len(items)) - 1)]
+    helpers: list[Helper] = []
     ready: dict[int, Result] = {}
     try:
-        for helper in helpers:
-            helper.hand(help_out)
+        place = own_place()
+        for _ in range(min(n_threads, len(items)) - 1):
+            helpers.append(hire())
+            helpers[-1].hand(help_out, place)
         for position in range(len(items)):
             while position not in ready:
                 if finished.empty() and (turn := next(turns)) < len(items):
