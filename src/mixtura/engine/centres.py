@@ -13,6 +13,7 @@ from mixtura.models.screens import SAMPLE_ROWS, Screens, screens_pay
 from mixtura.models.sparse_kmeans import SparseKMeansModel
 from mixtura.sources.base import Source
 from mixtura.sources.memory import MemorySource
+from mixtura.sources.pool import ordered_map
 
 
 def kmeans_model(
@@ -24,7 +25,8 @@ def kmeans_model(
     """
     n, d = source.shape
     if source.stored_per_row is not None:
-        return SparseKMeansModel(source.dtype, d, stored_per_row=source.stored_per_row)
+        spread = functools.partial(ordered_map, n_threads=source.n_threads)
+        return SparseKMeansModel(source.dtype, d, None, False, source.stored_per_row, spread)
     plain = KMeansModel(source.dtype, d, has_gaps=source.has_gaps)
     if not screens_pay(n, d, k, source.dtype.itemsize):
         return plain
@@ -36,7 +38,7 @@ def kmeans_model(
         if 2 * np.count_nonzero(complete := (sample == sample).all(axis=1)) < len(sample):
             return plain
         sample = sample[complete]
-    screens = Screens.around(sample, k, passes if source.keeps_row_state else 1)
+    screens = Screens.around(sample, n, k, passes if source.keeps_row_state else 1)
     return KMeansModel(source.dtype, d, screens, source.has_gaps)
 
 

@@ -6,10 +6,11 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from mixtura.arrays import Array
+from mixtura.arrays import Array, Block
 from mixtura.kernels.centres import MASS, ROWS, SCATTER
 from mixtura.models.base import State
 from mixtura.models.kmeans import Centres, KMeansModel, sums_of_squares
+from mixtura.models.spherical import lengths_of
 from mixtura.sources.base import Source
 from mixtura.sources.checks import finite_magnitude
 from mixtura.sources.memory import MemorySource
@@ -175,7 +176,7 @@ class KMeansPlan:
             return sums_of_squares(state)[1:]
         tally, whole = state.statistics, one_pass(source, state.parameters.means[:1])
         # About their mean m, unit rows have the squares W (1 - |m|²) and the cosines W |m|.
-        total = whole.interim / (1 + float(np.linalg.norm(whole.successor.means)))
+        total = whole.interim / (1 + float(lengths_of(Block(whole.successor.means))[0]))
         return tally[:, SCATTER].clip(0) * (tally[:, ROWS] > 0) / 2, total
 
 

@@ -111,7 +111,7 @@ class _Contest:
         arena, terms = self.arena, self._terms._replace(margin=self._margin)
         if self._trials and self._trials[0].sound:
             terms = terms._replace(bar=self._trials[0].objective - self._margin)
-        threads = arena.source.n_threads if self._rows * self.model.cost(self._k)[0] > 1e4 else 1
+        threads = arena.source.n_threads if self._rows * self.model.cost(self._k)[0] > 300 else 1
         heats = [tables[::2].copy(), tables[1::2].copy()]
         results = list(
             ordered_map(lambda heat: arena.race(self.model, heat, terms), heats, threads)
@@ -138,8 +138,12 @@ class _Contest:
             near = self.arena.whole or trial.objective > best - self._margin
             if trial.sound and near and all(self._differ(trial, other) for other in found):
                 found.append(trial)
-        return found[:FINALISTS]
+            if len(found) == FINALISTS:
+                break
+        return found
 
     def _differ(self, one: Trial, other: Trial) -> bool:
-        weights = np.sort(one.table[:, WEIGHT]) - np.sort(other.table[:, WEIGHT])
-        return abs(one.objective - other.objective) * self._rows > 2 or abs(weights).max() > 0.03
+        if abs(one.objective - other.objective) * self._rows > 2:
+            return True
+        weights = (sorted(trial.table[:, WEIGHT].tolist()) for trial in (one, other))
+        return any(abs(a - b) > 0.03 for a, b in zip(*weights, strict=True))

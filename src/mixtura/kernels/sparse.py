@@ -239,29 +239,34 @@ def _gather(
 
 
 @kernel
+def sort_by_label(labels: Array, starts: Array, rows: Array) -> None:
+    """Fill `rows[starts[j] : starts[j + 1]]` with cluster j's. `starts` is k + 2 zeros."""
+    for row in range(len(labels)):
+        starts[labels[row] + 2] += 1
+    for j in range(len(starts) - 2):
+        starts[j + 2] += starts[j + 1]
+    for row in range(len(labels)):
+        rows[starts[labels[row] + 1]] = row
+        starts[labels[row] + 1] += 1
+
+
+@kernel
 def sparse_move(
     data: Array,
     indices: Array,
     indptr: Array,
     weights: Array,
-    labels: Array,
+    rows: Array,
+    starts: Array,
     means: Array,
     totals: Array,
     updated: Array,
 ) -> tuple[float, float, float, int]:
-    """The M-step, as `move_centres`, from the rows' labels. `totals` is a tally with no columns.
+    """The M-step, as `move_centres`, from `sort_by_label`. `totals` is a tally with no columns.
 
     It takes one cluster at a time, whose sums stay in the cache and are never stored.
     """
     k, d = means.shape
-    starts, rows = zeros(np.int64, k + 2), zeros(np.int64, len(labels))  # a counting sort
-    for row in range(len(labels)):
-        starts[labels[row] + 2] += 1
-    for j in range(k):
-        starts[j + 2] += starts[j + 1]
-    for row in range(len(labels)):
-        rows[starts[labels[row] + 1]] = row
-        starts[labels[row] + 1] += 1
     tally, stored, tails = zeros(means, (1, d + 3)), zeros(means, d), zeros(means, (k, 1))
     inertia = remaining = largest = 0.0
     empty = 0

@@ -48,15 +48,15 @@ class Screens:
     grain: float  # of the bounds for each row and centre; 0 if they do not pay
 
     @classmethod
-    def around(cls, sample: Array, k: int, passes: int) -> "Screens":
-        """`passes` is the most that may share their row state."""
+    def around(cls, sample: Array, rows: int, k: int, passes: int) -> "Screens":
+        """For so many `rows`. `passes` is the most that may share their row state."""
         n, d = sample.shape
         inner = np.sort(sample, axis=0)[(n + 12) // 16 : n - (n + 12) // 16]
         origin, spread = inner.mean(axis=0), float((inner[-1] - inner[0]).max())
         scale = 2.0 ** -min(max(math.frexp(spread)[1], -450), 450)
         if sample.dtype.itemsize == 4:
             scale = 1.0
-        in_bytes, grain = _bytes_pay(k, d, sample.dtype.itemsize, passes), 0.0
+        in_bytes, grain = _bytes_pay(rows, k, d, sample.dtype.itemsize, passes), 0.0
         if in_bytes:  # a code such as -999 must not draw the origin away from the other rows
             low, high = inner[len(inner) // 4], inner[-1 - len(inner) // 4]
             usual = np.sort(inner[-1] - inner[0])[3 * d // 4]
@@ -106,12 +106,12 @@ def _byte_arrays(k: int, width: int) -> tuple[Array, Array, Array, Array]:
     return quads, np.empty(k, np.int32), np.empty(k, np.float32), np.empty(k, np.float32)
 
 
-def _bytes_pay(k: int, d: int, itemsize: int, passes: int) -> bool:
+def _bytes_pay(n: int, k: int, d: int, itemsize: int, passes: int) -> bool:
     """Coding the rows takes a pass. It saves arithmetic with many centres, and memory traffic."""
     if not (BYTE_DOT_LIMIT and 24 <= d <= MAX_BYTE_COLUMNS):
         return False
     many = d * k >= 4096 and k >= (12 if passes > 3 else 48)
-    return many or (d * itemsize >= 320 and passes > 4)
+    return many or (d * itemsize >= 320 and n * d * itemsize >= 2**22 and passes > 4)
 
 
 def _bounds_pay(k: int, d: int, passes: int) -> bool:

@@ -4,6 +4,8 @@ With tens of thousands of columns, a tally of clusters x columns would cost more
 So a block's statistics are its labels, and the M-step reads the rows, which are always in memory.
 """
 
+import math
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any
 
@@ -14,6 +16,7 @@ from mixtura.kernels.sparse import (
     OVERRUN,
     SparseCentres,
     pack_centres,
+    sort_by_label,
     sparse_distances,
     sparse_errors,
     sparse_move,
@@ -27,6 +30,7 @@ from .kmeans import Centres, KMeansModel, Prepared
 @dataclass(frozen=True)
 class SparseKMeansModel(KMeansModel):
     stored_per_row: float = 0.0
+    spread: Callable[..., Iterable[Any]] = map  # as `map`, perhaps on several threads
 
     def cost(self, k: int) -> Cost:
         return Cost(20 + k + self.stored_per_row * (2 + k / 8))
@@ -47,10 +51,19 @@ class SparseKMeansModel(KMeansModel):
         X = blocks[0].X  # the blocks follow each other in the same arrays
         indptr = np.concatenate([X.indptr[:1], *(block.X.indptr[1:] for block in blocks)])
         weights = np.concatenate([block.every_weight() for block in blocks])
-        rows = X.data, X.indices, indptr, weights, np.concatenate(labels)
-        totals, new = np.empty((len(old.means), 3)), Centres(np.empty_like(old.means))
-        inertia, remaining, residual, empty = sparse_move(*rows, old.means, totals, new.means)
-        return State(old, prepared, totals, inertia, new, residual, empty > 0, remaining)
+        k, rows = len(old.means), np.empty(len(weights), np.int64)
+        sort_by_label(np.concatenate(labels), starts := np.zeros(k + 2, np.int64), rows)
+        totals, new = np.empty((k, 3)), Centres(np.empty_like(old.means))
+        size = math.ceil(k / min(2 * len(blocks) - 1, k))
+
+        def move(first: int) -> tuple[float, float, float, int]:
+            ours = (part[first : first + size] for part in (old.means, totals, new.means))
+            return sparse_move(X.data, X.indices, indptr, weights, rows, starts[first:], *ours)
+
+        inertia, remaining, moves, empty = zip(*self.spread(move, range(0, k, size)), strict=True)
+        return State(
+            old, prepared, totals, sum(inertia), new, max(moves), any(empty), sum(remaining)
+        )
 
     def label(self, prepared: Prepared, block: Block, labels: Array) -> None:
         sparse_nearest(block.X.data, block.X.indices, block.X.indptr, prepared.packed, labels)
