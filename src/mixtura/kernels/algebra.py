@@ -1,7 +1,7 @@
 """Linear algebra on small float64 matrices, without leaving a kernel.
 
 A call to LAPACK costs more than these take on a few columns, and its result may depend on the
-number of threads.
+number of threads. Its threads also spin for a tenth of a second after it, on the cores of a fit.
 """
 
 import math
@@ -115,6 +115,22 @@ def invert(matrices: Array, out: Array) -> tuple[bool, bool]:
                 scale = math.sqrt(matrix[a, a]) * math.sqrt(matrix[b, b])
                 symmetric &= abs(matrix[a, b] - matrix[b, a]) <= 1e-4 * scale
     return True, symmetric
+
+
+@kernel
+def mark_dependent(vectors: Array, limits: Array, marks: Array) -> None:
+    """Mark the vectors that the earlier ones give to within their limit, by modified Gram-Schmidt.
+
+    The vectors are used up.
+    """
+    for a in range(len(vectors)):
+        for b in range(a):
+            if not marks[b]:
+                add_multiple(vectors[a], -dot(vectors[a], vectors[b]), vectors[b])
+        length = math.sqrt(dot(vectors[a], vectors[a]))
+        marks[a] = not length > limits[a]
+        for i in range(vectors.shape[1]):
+            vectors[a, i] /= length
 
 
 @stage

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from mixtura.arrays import Array
+from mixtura.kernels.algebra import mark_dependent
 
 #: Rows from which the floors are found.
 SAMPLE_ROWS = 1024
@@ -101,13 +102,10 @@ def _bulk(sample: Array, ordered: Array) -> Array:
 def _dependent_columns(sample: Array) -> tuple[Array, Array]:
     """Which columns the earlier ones predict to within rounding, and each column's variance."""
     n, d = sample.shape
-    centred = sample - sample.mean(axis=0, dtype=np.float64)
-    spread = np.einsum("ij,ij->j", centred, centred) / n
+    centred = np.ascontiguousarray((sample - sample.mean(axis=0, dtype=np.float64)).T)
+    spread = np.einsum("ij,ij->i", centred, centred) / n
     varies: Array = (sample != sample[0]).any(axis=0)
-    unexplained = np.zeros(d)
-    if varies.any():
-        diagonal = np.diagonal(np.linalg.qr(centred[:, varies], mode="r"))
-        unexplained[np.flatnonzero(varies)[: len(diagonal)]] = abs(diagonal) / math.sqrt(n)
     noise = np.finfo(sample.dtype).eps * abs(sample).max(axis=0) * math.sqrt(d)
-    limit = np.minimum(noise + 1e-11 * spread**0.5, 1e-4 * spread**0.5)
-    return varies & (unexplained <= limit), spread
+    limits = np.minimum(noise + 1e-11 * spread**0.5, 1e-4 * spread**0.5) * math.sqrt(n)
+    mark_dependent(centred, np.where(varies, limits, np.inf), marks := np.empty(d, bool))
+    return varies & marks, spread
