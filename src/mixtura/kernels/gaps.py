@@ -29,6 +29,7 @@ from .vector import (
     scalars,
     splat,
     store,
+    view,
     wide,
     zeros,
 )
@@ -74,6 +75,21 @@ def across_components(table: Array, factors: Array, space: Space) -> tuple[Array
 
 
 @stage
+def _by_size(heads: Array, starts: Array, d: int) -> Array:
+    """Sorted by their number of gaps, so that the processor foresees the lengths of its loops."""
+    places, ordered = zeros(heads, d + 2), zeros(heads, len(heads))
+    for head in heads:
+        places[starts[head + 1] - starts[head] + 1] += 1
+    for size in range(d):
+        places[size + 1] += places[size]
+    for head in heads:
+        size = starts[head + 1] - starts[head]
+        ordered[places[size]] = head
+        places[size] += 1
+    return ordered
+
+
+@stage
 def find_patterns(X: Array, d: int) -> Patterns:
     n, zero, words, size = len(X), narrow(X), (d + 63) // 64, 4
     while size < 2 * n:
@@ -100,7 +116,7 @@ def find_patterns(X: Array, d: int) -> Patterns:
             heads[count] = -1
             slots[slot] = count = count + 1
         following[row], heads[slots[slot] - 1] = heads[slots[slot] - 1], row
-    return Patterns(masks, heads[:count], following, starts)
+    return Patterns(masks, _by_size(heads[:count], starts, d), following, starts)
 
 
 @inline
@@ -179,7 +195,8 @@ def complete(X: Array, means: Array, precisions: Array, patterns: Patterns) -> C
         prefetch_rows(X, patterns.heads, min(group + 2, len(patterns.heads) - 1), 1, 512)
         m = _list_columns(patterns.masks, head, columns)
         for piece in range(pieces * (m > 0)):
-            _condition(precisions[piece], columns, m, inverse, pulls)
+            precision = view(precisions, (piece, 0, 0), (rows, d))
+            _condition(precision, columns, m, inverse, pulls)
             offset, row = (_log_product(pulls, m) + m * math.log(2 * math.pi)) * 0.5, head
             while row >= 0:
                 prefetch_rows(X, patterns.following, row, 1, 512)
@@ -190,7 +207,7 @@ def complete(X: Array, means: Array, precisions: Array, patterns: Patterns) -> C
                     for a in range(m):
                         centred[columns[a]] = zero
                     for a in range(m):
-                        pulls[a] = _pull(precisions[piece], columns[a], centred)
+                        pulls[a] = _pull(precision, columns[a], centred)
                 for a in range(m):
                     value, cell = means[piece, columns[a]], np.uintp(starts[row]) + a
                     if rows > 1:
@@ -219,7 +236,7 @@ def add_uncertainty(
                 row = patterns.following[row]
             if not bits(mass > 0):
                 continue
-            _condition(precisions[piece], columns, m, inverse, pivots)
+            _condition(view(precisions, (piece, 0, 0), (rows, d)), columns, m, inverse, pivots)
             for a in range(m):
                 if rows == 1:
                     sums[piece, 0, columns[a]] += mass * inverse[0, a]

@@ -157,8 +157,8 @@ def _fused(
                 lane = lowest_bit(members)
                 row = start + lane
                 if gaps is not None:
-                    copy = filled[j * capacity + length]
-                    assign(copy, X[row])
+                    copy = view(filled, (j * capacity + length, 0), d)
+                    assign(copy, view(X, (row, 0), d))
                     for cell in range(gaps.starts[row], gaps.starts[row + 1]):
                         copy[gaps.cells[cell, 0]] = gaps.fills[cell, j]
                     row = j * capacity + length
@@ -204,7 +204,7 @@ def mixture_pass(
     means, precisions = across_components(table, factors, space)
     width = len(means) * narrow(np.float64).lanes
     logs = log_probabilities(table, space, width)
-    chunk = max(256, min(2**12, 2**20 // (width * X.shape[1])))
+    chunk = max(256, min(2**12, 2**18 // (width * X.shape[1])))
     borrowed = len(out.moments) > 0 or len(imputed) > 0
     r = zeros(X, (min(chunk, len(X)), width)) if borrowed else out.responsibilities
     likelihood = classification = 0.0
