@@ -40,7 +40,7 @@ SHAPES = {
     "few columns": (2051, 3, 13),
     "float screen": (4099, 27, 45),
     "byte screen": (4101, 131, 133),
-    "byte screen, few centres": (3001, 101, 5),
+    "byte screen, few centres": (10_501, 101, 5),
 }
 
 
@@ -157,7 +157,7 @@ def test_a_score_that_overflows_proves_nothing(d):
 
 
 @pytest.mark.parametrize("dtype", ["float32", "float64"])
-@pytest.mark.parametrize("shape", [(70_001, 2, 5), (9001, 16, 20), (3001, 64, 70)])
+@pytest.mark.parametrize("shape", [(70_001, 2, 5), (15_001, 16, 20), (3001, 64, 70)])
 def test_a_long_predict_meets_unusual_values_in_its_last_rows(shape, dtype):
     n, d, k = shape
     X = groups(np.random.default_rng(7), n, d).astype(dtype)

@@ -27,7 +27,7 @@ _NO_TRAVELS = Travels(np.empty(0, np.float32), np.empty((0, 4), np.float32), 0.0
 
 
 def screens_pay(n: int, d: int, k: int, itemsize: int) -> bool:
-    return k * d * itemsize >= 256 and k >= 4 and n * k * d * itemsize >= 2**22
+    return k * d * itemsize >= 256 and k >= 4 and n * k * d * itemsize >= 2**24
 
 
 class Packed(NamedTuple):
