@@ -14,3 +14,9 @@ def shared_data():
     if not folder.is_dir():
         pytest.skip("../shared/data is absent")
     return folder
+
+
+@pytest.fixture
+def screened(monkeypatch):
+    """Send k-means through its screens on shapes that are too small for that to pay."""
+    monkeypatch.setattr("mixtura.engine.centres.screens_pay", lambda _n, _d, k, _size: k >= 4)

@@ -41,7 +41,7 @@ def test_each_step_equals_the_naive_one(form, n, d, k):
 
 @every_form
 @pytest.mark.parametrize("dtype", ["f4", "f8"])
-def test_the_search_finds_directions_and_zero_rows_have_no_say(form, dtype):
+def test_the_search_finds_directions_and_zero_rows_have_no_say(screened, form, dtype):
     X, groups = blobs(30 * np.eye(12), 1000 - 40 * np.arange(12))
     X = (X * np.random.default_rng(0).lognormal(0, 3, (len(X), 1))).astype(dtype)
     X[::50], groups[::50] = 0, 0

@@ -34,7 +34,7 @@ DATA = {
     "small units": lambda rng, n, d: groups(rng, n, d) * 1e-7,
 }
 
-#: Rows, columns and clusters, each far from where the choice of method changes.
+#: Rows, columns and clusters.
 SHAPES = {
     "one column": (1003, 1, 5),
     "few columns": (2051, 3, 13),
@@ -69,11 +69,16 @@ def assert_exact_steps(X, k, weights=None, form=np.asarray, max_iter=4):
 @pytest.mark.parametrize("kind", DATA)
 def test_every_step_is_exact(kind, shape, dtype):
     n, d, k = SHAPES[shape]
-    assert_exact_steps(DATA[kind](np.random.default_rng(0), n, d).astype(dtype), k)
+    last = assert_exact_steps(DATA[kind](np.random.default_rng(0), n, d).astype(dtype), k)
+    used = last.run.model.screens
+    assert (used is not None) == ("screen" in shape)
+    assert bool(used and used.in_bytes) == ("byte" in shape and BYTE_DOT_LIMIT > 0)
 
 
 @pytest.mark.parametrize("seed", range(40))
-def test_odd_shapes_are_exact(seed):
+def test_odd_shapes_are_exact(seed, request):
+    if seed % 3:
+        request.getfixturevalue("screened")
     rng = np.random.default_rng(seed)
     n, d, k = (int(2 ** rng.uniform(*powers)) for powers in [(3, 12), (0, 7), (0, 7)])
     X = list(DATA.values())[seed % len(DATA)](rng, n + k, d).astype(rng.choice(["f4", "f8"]))
@@ -94,7 +99,7 @@ def test_rows_with_gaps_pass_through_the_screens(shape):
 
 
 @pytest.fixture
-def bounded(monkeypatch):
+def bounded(monkeypatch, screened):
     """Keep a bound for each row and centre on shapes that are too small for that to pay."""
     if not BYTE_DOT_LIMIT:
         pytest.skip("the bounds rest on the byte screen")
@@ -149,7 +154,7 @@ def test_every_bound_holds_through_searches_and_renumbering(bounded, monkeypatch
 
 
 @pytest.mark.parametrize("d", [8, 99])
-def test_a_score_that_overflows_proves_nothing(d):
+def test_a_score_that_overflows_proves_nothing(screened, d):
     X, edge = np.random.default_rng(8).uniform(-0.4, 0.4, (4001, d)), 2.0**64
     model = KMeans(70, init="first", max_iter=1, tol=0).fit(X)
     model.cluster_centers_[-2:, 0], X[-40:, 0] = [0.97 * edge, 1.004 * edge], 0.999 * edge
@@ -193,7 +198,7 @@ def test_rows_almost_halfway_between_centres_go_to_the_nearer(shape, dtype):
 
 @pytest.mark.parametrize("dtype", ["float32", "float64"])
 @pytest.mark.parametrize("shape", SHAPES)
-def test_distances_keep_their_digits_far_from_the_origin(shape, dtype):
+def test_distances_keep_their_digits_far_from_the_origin(screened, shape, dtype):
     n, d, k = SHAPES[shape]
     X = DATA["far halves"](np.random.default_rng(2), n // 4, d).astype(dtype)
     model = KMeans(k, init="first", max_iter=1, tol=0).fit(X)

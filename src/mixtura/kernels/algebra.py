@@ -121,14 +121,16 @@ def invert(matrices: Array, out: Array) -> tuple[bool, bool]:
 def mark_dependent(vectors: Array, limits: Array, marks: Array) -> None:
     """Mark the vectors that the earlier ones give to within their limit, by modified Gram-Schmidt.
 
-    The vectors are used up.
+    The vectors have a mean of zero, which leaves them one dimension fewer. They are used up.
     """
+    free = vectors.shape[1] - 1
     for a in range(len(vectors)):
         for b in range(a):
             if not marks[b]:
                 add_multiple(vectors[a], -dot(vectors[a], vectors[b]), vectors[b])
         length = math.sqrt(dot(vectors[a], vectors[a]))
-        marks[a] = not length > limits[a]
+        marks[a] = not (free > 0 and length > limits[a])
+        free -= not marks[a]
         for i in range(vectors.shape[1]):
             vectors[a, i] /= length
 
