@@ -71,7 +71,7 @@ class Screens:
         if not self.in_bytes:
             return ()
         d, width = len(self.origin), k + -k % 16
-        # Less the codes, the labels and slack, and the 17 copies of the centres that a search holds.
+        # Less the codes, labels and slack, and the 17 copies of the centres that a search holds.
         spare = ALLOWANCE + n * (d * (self.origin.itemsize / 2 - 1) - 28) - 136 * k * d
         bounded = min(n, max(int(spare / width / 2), 0)) if self.grain else 0
         codes = np.empty((n, (d + 3) // 4), np.int32), np.empty((n, 4), np.float32)
