@@ -77,7 +77,8 @@ def across_components(table: Array, factors: Array, space: Space) -> tuple[Array
 @stage
 def _by_size(heads: Array, starts: Array, d: int) -> Array:
     """Sorted by their number of gaps, so that the processor foresees the lengths of its loops."""
-    places, ordered = zeros(heads, d + 2), zeros(heads, len(heads))
+    ordered: Array = zeros(heads, len(heads))
+    places = zeros(heads, d + 2)
     for head in heads:
         places[starts[head + 1] - starts[head] + 1] += 1
     for size in range(d):
