@@ -126,10 +126,7 @@ def start_with_noise(plan: MixturePlan, source: Source, labels: Array) -> Given:
     model = plan.model(source, plan.survey(source))
     table = partition_table(model, source, np.where(labels < 0, plan.k, labels), plan.k + 1)[:-1]
     start = model.constrain(table)
-    start = model.mend(start, 0) or start
-    pairs = zip(plan.given[:3], (start.weights, start.means, start.covariances), strict=True)
-    weights, means, covariances = (own if given is None else given for given, own in pairs)
-    return Given(weights, means, covariances)
+    return Given(*plan.given.completed(model.mend(start, 0) or start))
 
 
 def _assignment(gains: Array) -> Array:

@@ -87,6 +87,14 @@ class Given(NamedTuple):
             return None
         return self.weights, self.means, self.covariances
 
+    def completed(self, start: Gaussians) -> tuple[Array, Array, Array]:
+        """The weights, means and covariances, from `start` where they are not given."""
+        return (
+            start.weights if self.weights is None else self.weights,
+            start.means if self.means is None else self.means,
+            start.covariances if self.covariances is None else self.covariances,
+        )
+
 
 @dataclass(frozen=True)
 class MixturePlan:
@@ -181,8 +189,7 @@ class MixturePlan:
         """The parts that the user has given, and the rest from `start`."""
         if all(part is None for part in self.given[:3]):
             return start
-        pairs = zip(self.given[:3], (start.weights, start.means, start.covariances), strict=True)
-        return self._assembled(model, *(own if given is None else given for given, own in pairs))
+        return self._assembled(model, *self.given.completed(start))
 
     def _assembled(
         self, model: GaussianModel, weights: Array, means: Array, covariances: Array

@@ -10,7 +10,7 @@ from mixtura.arrays import Array
 from mixtura.kernels.table import WEIGHT
 from mixtura.models.base import State, recast
 from mixtura.models.gaussian import GaussianModel
-from mixtura.models.moves import merge, merge_costs
+from mixtura.models.moves import merge, merge_costs, squared_distances
 from mixtura.models.parameters import Gaussians, covariances_in, gaussians, table_of
 from mixtura.models.variational import Prior, VariationalModel
 from mixtura.sources.base import Source
@@ -67,7 +67,7 @@ class VariationalPlan(MixturePlan):
         start = super()._start(plain, source, found, self.search, rng)
         within = _typical_covariance(start)
         typical = gaussians(table_of(np.ones(1), prior.mean[None], within[None]), start.space)
-        farthest = _squared_distances(typical, start.means).max() / start.space.d
+        farthest = squared_distances(typical, start.means).max() / start.space.d
         prior = prior._replace(
             covariance=prior.freedom * within, mean_precision=1 / max(float(farthest), 1)
         )
@@ -123,16 +123,6 @@ def _typical_covariance(mixture: Gaussians) -> Array:
     return np.asarray(np.average(mixture.covariances, axis=0, weights=kept))
 
 
-def _squared_distances(mixture: Gaussians, points: Array) -> Array:
-    """(k, points) Mahalanobis's, from each component."""
-    full = mixture.space.rows > 1
-    whitened = (
-        (points - mean) @ factor.T if full else (points - mean) * factor
-        for mean, factor in zip(mixture.means, mixture.factors, strict=True)
-    )
-    return np.array([np.square(gaps).sum(axis=1) for gaps in whitened])
-
-
 def _largest_first(model: VariationalModel, table: Any) -> Gaussians:
     """The posterior in the order that a Dirichlet process expects."""
     return model.posterior(table[np.argsort(-table[:, WEIGHT], kind="stable")])
@@ -176,7 +166,7 @@ def _cheapest_pairs(model: GaussianModel, mixture: Gaussians) -> list[tuple[int,
     counts = model.counts(mixture)
     live = np.flatnonzero(counts > 0.5)
     pairs = live[np.array(np.triu_indices(len(live), 1))]
-    distances = _squared_distances(mixture, mixture.means)
+    distances = squared_distances(mixture, mixture.means)
     # The mean of n rows strays by d / n in square, and further when a search has picked them.
     chance = 3 * mixture.space.d * (1 / counts[pairs]).sum(axis=0)
     pairs = pairs[:, np.minimum(distances, distances.T)[pairs[0], pairs[1]] < OVERLAP**2 + chance]

@@ -143,6 +143,17 @@ def _dots(x: Array, coded: ByteScreen, listed: Array, count: int, dots: Array) -
 
 
 @inline
+def _sift(
+    centres: Vector, bounds: Vector, limit: float, listed: Array, count: int, beyond: Vector
+) -> tuple[int, Vector]:
+    """Append the centres whose bounds are within `limit`, and keep the least of the others."""
+    far = bounds > limit
+    near = bits(far) ^ (2**bounds.lanes - 1)
+    store(listed, count, compress(centres, near))
+    return count + count_bits(near), where(far, minimum(bounds, beyond), beyond)
+
+
+@inline
 def _list_near(
     grains: Array, travelled: Array, row: int, ahead: int, reach: float, listed: Array
 ) -> tuple[int, float]:
@@ -152,10 +163,7 @@ def _list_near(
     for first in range(0, grains.shape[1], zero.lanes):
         prefetch(grains, (ahead, first))
         bound = load(zero, grains, (row, first)) - load(zero, travelled, first)
-        far = bound > reach
-        beyond, near = where(far, minimum(bound, beyond), beyond), bits(far) ^ (2**zero.lanes - 1)
-        store(listed, count, compress(lane_numbers(zero) + first, near))
-        count += count_bits(near)
+        count, beyond = _sift(lane_numbers(zero) + first, bound, reach, listed, count, beyond)
     return count, smallest(beyond)
 
 
@@ -185,10 +193,8 @@ def _list_rivals(
     """List and count the centres that may be within `upper`. Bound the others' squared distance."""
     found, beyond = 0, splat(narrow(lowest), np.inf)
     for first in range(0, count, beyond.lanes):
-        least = load(beyond, lowest, first)
-        beyond, chosen = where(least > upper, minimum(least, beyond), beyond), bits(least <= upper)
-        store(rivals, found, compress(load(narrow(listed), listed, first), chosen))
-        found += count_bits(chosen)
+        centres, least = load(narrow(listed), listed, first), load(beyond, lowest, first)
+        found, beyond = _sift(centres, least, upper, rivals, found, beyond)
     return found, smallest(beyond)
 
 

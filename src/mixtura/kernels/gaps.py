@@ -16,6 +16,7 @@ from mixtura.arrays import Array
 
 from .elementary import log
 from .jit import inline, stage
+from .sorting import sort_by_label
 from .table import Space, covariance_of
 from .tile import prefetch_rows
 from .vector import (
@@ -77,16 +78,13 @@ def across_components(table: Array, factors: Array, space: Space) -> tuple[Array
 @stage
 def _by_size(heads: Array, starts: Array, d: int) -> Array:
     """Sorted by their number of gaps, so that the processor foresees the lengths of its loops."""
+    sizes, order = zeros(heads, len(heads)), zeros(np.int64, len(heads))
+    for i in range(len(heads)):
+        sizes[i] = starts[heads[i] + 1] - starts[heads[i]]
+    sort_by_label(sizes, zeros(order, d + 3), order)
     ordered: Array = zeros(heads, len(heads))
-    places = zeros(heads, d + 2)
-    for head in heads:
-        places[starts[head + 1] - starts[head] + 1] += 1
-    for size in range(d):
-        places[size + 1] += places[size]
-    for head in heads:
-        size = starts[head + 1] - starts[head]
-        ordered[places[size]] = head
-        places[size] += 1
+    for i in range(len(heads)):
+        ordered[i] = heads[order[i]]
     return ordered
 
 

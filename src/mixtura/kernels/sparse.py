@@ -17,6 +17,7 @@ from .vector import (
     lowest_bit,
     minimum,
     prefetch,
+    smallest,
     splat,
     store,
     wide,
@@ -52,7 +53,7 @@ def _estimate(
         scores = squares - products * 2 + load(zero, centres.norms, first)
         store(out, first, scores)
         norm, least = largest(squares), minimum(scores, least)
-    return norm, -largest(zero - least)
+    return norm, smallest(least)
 
 
 @inline
@@ -236,18 +237,6 @@ def _gather(
         line[i] -= (mass - stored[i]) * mean[i]
         stored[i] = 0
     line[ROWS], line[MASS], line[SCATTER] = count, mass, scatter
-
-
-@kernel
-def sort_by_label(labels: Array, starts: Array, rows: Array) -> None:
-    """Fill `rows[starts[j] : starts[j + 1]]` with cluster j's. `starts` is k + 2 zeros."""
-    for row in range(len(labels)):
-        starts[labels[row] + 2] += 1
-    for j in range(len(starts) - 2):
-        starts[j + 2] += starts[j + 1]
-    for row in range(len(labels)):
-        rows[starts[labels[row] + 1]] = row
-        starts[labels[row] + 1] += 1
 
 
 @kernel

@@ -47,15 +47,21 @@ def merge(tables: Array, space: Space, keepers: Array, others: Array) -> None:
     tables[batch, keepers], tables[batch, others, WEIGHT] = first, 0
 
 
+def squared_distances(mixture: Gaussians, points: Array) -> Array:
+    """(k, points) Mahalanobis's, from each component."""
+    full = mixture.space.rows > 1
+    whitened = (
+        (points - mean) @ factor.T if full else (points - mean) * factor
+        for mean, factor in zip(mixture.means, mixture.factors, strict=True)
+    )
+    return np.array([np.einsum("ij,ij->i", gaps, gaps) for gaps in whitened])
+
+
 def merge_costs(mixture: Gaussians) -> Array:
     """(k, k) Roughly the log-likelihood that merging would lose; infinite on the diagonal."""
     means, factors, weights = mixture.means, mixture.factors, mixture.weights + 1e-300
     full, k, d = mixture.space.rows > 1, len(means), mixture.space.d
-    whitened = (
-        (means - mean) @ W.T if full else (means - mean) * W
-        for mean, W in zip(means, factors, strict=True)
-    )
-    distances = np.array([np.einsum("ij,ij->i", gaps, gaps) for gaps in whitened])
+    distances = squared_distances(mixture, means)
     distances = np.minimum(distances, distances.T)
     # Components with one mean may still differ in their shapes, or in their categories.
     precisions = factors.mT @ factors if full else factors**2

@@ -12,11 +12,11 @@ from typing import Any
 import numpy as np
 
 from mixtura.arrays import Array, Block, Cost, read_only
+from mixtura.kernels.sorting import sort_by_label
 from mixtura.kernels.sparse import (
     OVERRUN,
     SparseCentres,
     pack_centres,
-    sort_by_label,
     sparse_distances,
     sparse_errors,
     sparse_move,

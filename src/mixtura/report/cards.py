@@ -8,7 +8,7 @@ import numpy as np
 from mixtura.analysis.profiles import Profile
 from mixtura.plot.palette import colour
 from mixtura.plot.traits import DEEPEST
-from mixtura.sources.files import in_pieces
+from mixtura.sources.files import lowest_below
 from mixtura.tables import Role
 from mixtura.workflow import summary
 from mixtura.workflow.result import Result
@@ -69,10 +69,7 @@ def cards(result: Result, evidence: Evidence) -> list[Card]:
 
 
 def uncertain_sheet(result: Result) -> Sheet:
-    picks = np.empty(0, np.intp)
-    for start, piece in in_pieces(result.confidence):
-        picks = np.append(picks, np.flatnonzero(piece < SURE) + start)
-        picks = picks[np.argsort(result.confidence[picks], stable=True)[:_UNCERTAIN_ROWS]]
+    picks = lowest_below(result.confidence, SURE, _UNCERTAIN_ROWS)
     lines = [
         [str(row), str(result.labels[i]), f"{result.confidence[i]:.2f}"]
         for i, row in zip(picks, result.table.take(picks).row_numbers, strict=False)

@@ -132,6 +132,15 @@ def in_pieces(array: Array) -> Iterator[tuple[int, Array]]:
         yield start, mapped_rows(array, slice(start, start + size))
 
 
+def lowest_below(array: Array, limit: float, count: int) -> Array:
+    """The places of up to `count` lowest values below `limit`, in an array that may be mapped."""
+    picks = np.empty(0, np.intp)
+    for start, piece in in_pieces(array):
+        picks = np.append(picks, np.flatnonzero(piece < limit) + start)
+        picks = picks[np.argsort(array[picks], stable=True)[:count]]
+    return picks
+
+
 def mapping_of(array: Any) -> Any:
     """The `np.memmap` of which this is a view, if any."""
     while isinstance(array, np.ndarray):

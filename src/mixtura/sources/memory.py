@@ -19,8 +19,6 @@ HAND_OVER_NANOSECONDS, LONGEST_BLOCK_NANOSECONDS = 40e3, 0.15e9
 def block_rows(n: int, cost: Cost) -> int:
     """Rows per block. More blocks balance the threads better, and each costs a hand-over."""
     work = n * cost.nanoseconds
-    if work < 4 * HAND_OVER_NANOSECONDS:
-        return n
     count = min(math.sqrt(work / HAND_OVER_NANOSECONDS), n / cost.least_rows)
     if count < 2 and work < LONGEST_BLOCK_NANOSECONDS:
         return n

@@ -119,9 +119,7 @@ def cluster_table(
         roles = options.roles_in(table)
         fitted = guarded_fit(table, roles, options, progress)
         profiles, assignment = describe_clusters(table, roles, fitted), fitted.assignment
-        _, _, weights, kept = fitted.data
-        left_out = ~kept & (assignment.labels >= 0)
-        set_aside = np.flatnonzero(left_out if weights is None else left_out & (weights > 0))
+        set_aside = np.flatnonzero(fitted.data.set_aside & (assignment.labels >= 0))
     model = replace(fitted.model, names=tuple(it.name for it in profiles), source=table.path)
     about_rows = *assignment, tuple(_concerns(fitted))
     notes = (*table.notes, *_notes(fitted, table, set_aside))

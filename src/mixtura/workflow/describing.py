@@ -9,7 +9,7 @@ import polars as pl
 from mixtura.analysis.outliers import culprit
 from mixtura.analysis.profiles import Measured, Profile, Sample, profiles
 from mixtura.arrays import Array
-from mixtura.sources.files import in_pieces
+from mixtura.sources.files import lowest_below
 from mixtura.tables import Category, ColumnRole, Measurement, Role, Table
 from mixtura.tables.table import sample_rows
 
@@ -102,10 +102,7 @@ def _spelled(category: Category, codes: Array) -> pl.Series:
 def describe_outliers(labelled: Labelled) -> tuple[Outlier, ...]:
     """The most unusual rows first."""
     model, table, outlier_p = labelled.model, labelled.table, labelled.outlier_p
-    picks = np.empty(0, np.intp)
-    for start, piece in in_pieces(outlier_p):
-        picks = np.append(picks, np.flatnonzero(piece < NOTEWORTHY / len(table)) + start)
-        picks = picks[np.argsort(outlier_p[picks], kind="stable")[:MOST_LISTED]]
+    picks = lowest_below(outlier_p, NOTEWORTHY / len(table), MOST_LISTED)
     if not len(picks):
         return ()
     preparation, found = model.preparation, []

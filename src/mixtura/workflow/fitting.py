@@ -22,10 +22,10 @@ from mixtura.sources.base import SPREAD_ROWS, Source
 from mixtura.sources.checks import checked_source
 from mixtura.sources.files import in_pieces
 from mixtura.sources.memory import MemorySource
-from mixtura.tables import ColumnRole, Preparation, Table
+from mixtura.tables import ColumnRole, Preparation, Table, row_weights
 from mixtura.tables.table import sample_rows
 
-from .model import Assignment, Model, rows_of
+from .model import Assignment, Model, has_values, rows_of
 from .options import Options
 
 #: Told what is being done, and what share of that is finished if it is known.
@@ -44,6 +44,13 @@ class Data(NamedTuple):
     rows: Array  # one for each of the table's
     weights: Array | None
     kept: Array  # (n,) whether a row is fitted
+
+    @classmethod
+    def of(cls, preparation: Preparation, roles: Sequence[ColumnRole], table: Table) -> "Data":
+        """With every row kept that has a value and some weight."""
+        weights, rows = row_weights(table, roles), rows_of(preparation.transform(table))
+        kept = has_values(rows) if weights is None else has_values(rows) & (weights > 0)
+        return cls(preparation, rows, weights, kept)
 
     @property
     def set_aside(self) -> Array:

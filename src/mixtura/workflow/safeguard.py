@@ -7,10 +7,9 @@ import numpy as np
 from mixtura.analysis import screening
 from mixtura.analysis.screening import Bulk
 from mixtura.arrays import Array
-from mixtura.tables import ColumnRole, Preparation, Table, row_weights
+from mixtura.tables import ColumnRole, Preparation, Table
 
 from .fitting import Data, Fitted, Progress, checkpoint_for, fit
-from .model import has_values, rows_of
 from .options import Options
 
 #: A row of n is suspect if its outlier_p is below the first over n. Once it is left out of the
@@ -66,11 +65,9 @@ def _with_same_codes(fitted: Fitted, suspects: Array, condemned: Array) -> Array
 
 
 def _whole(table: Table, roles: Sequence[ColumnRole], k: int, cosine: bool = False) -> Data:
-    preparation, weights = Preparation.learn(table, roles, cosine=cosine), row_weights(table, roles)
-    rows = rows_of(preparation.transform(table))
-    kept = has_values(rows) if weights is None else has_values(rows) & (weights > 0)
-    check_enough_rows(k, int(kept.sum()), table.origin)
-    return Data(preparation, rows, weights, kept)
+    data = Data.of(Preparation.learn(table, roles, cosine=cosine), roles, table)
+    check_enough_rows(k, int(data.kept.sum()), table.origin)
+    return data
 
 
 def check_enough_rows(k: int, n: int, origin: str) -> None:

@@ -16,7 +16,7 @@ from mixtura.arrays import Array
 from mixtura.sources import files
 from mixtura.sources.partitioned import PartitionedSource
 from mixtura.sources.pool import thread_count
-from mixtura.tables import ColumnRole, Preparation, Table, row_weights
+from mixtura.tables import ColumnRole, Preparation, Table
 from mixtura.tables.large import LargeTable, on_piece, within
 from mixtura.tables.measuring import Draft, Totals, weight_names
 from mixtura.tables.opening import budget, part_bytes
@@ -112,7 +112,8 @@ def cluster_large(table: LargeTable, options: Options, progress: Progress) -> St
         nonlocal checkpoint
         preparation = draft.exact(found.totals)
         source = _source(table, names, preparation, roles, errors, found, options)
-        data = _data(preparation, roles, sample, np.isin(spread, errors))
+        data = Data.of(preparation, roles, sample)
+        data = data._replace(kept=data.kept & ~np.isin(spread, errors))
         checkpoint = checkpoint or checkpoint_for(source, options)
         fitted = fit(data, options, progress, checkpoint, source)
         del source
@@ -127,16 +128,10 @@ def cluster_large(table: LargeTable, options: Options, progress: Progress) -> St
     assignment = Assignment(*(records[name] for name in Assignment._fields))
     picks, sizes = _profile_rows(records, fitted.model)
     described = table.take(picks)
-    about = _data(fitted.model.preparation, roles, described, np.zeros(len(picks), bool))
+    about = Data.of(fitted.model.preparation, roles, described)
     shown = fitted._replace(data=about, assignment=fitted.model.assign(about.rows))
     profiles = describe_clusters(described, roles, shown, (sizes, masses))
     return Streamed(replace(table, workers=None), roles, fitted, assignment, profiles, errors)
-
-
-def _data(preparation: Preparation, roles: Sequence[ColumnRole], table: Table, bad: Array) -> Data:
-    rows, weights = rows_of(preparation.transform(table)), row_weights(table, roles)
-    kept = has_values(rows) & ~bad
-    return Data(preparation, rows, weights, kept if weights is None else kept & (weights > 0))
 
 
 def _weights(part: Table, start: int, roles: Sequence[ColumnRole], errors: Array) -> Array:
