@@ -1,8 +1,10 @@
-"""Mixtura against itself (threads, rows, missing cells), and against the peers without AVX-512."""
+"""Mixtura against itself (threads, rows, missing cells), and against the peers in hard settings."""
 
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
+from importlib import import_module
+from typing import Any
 
 import numpy as np
 
@@ -59,6 +61,36 @@ def missing_cells(shape: Shape) -> Case:
     return Case("10% missing", f"full mixture, {shape}", entries, {FASTEST: 1 / 3}, shape=shape)
 
 
+def altered(module: str, shape: Shape, cells: Any, added: float) -> Entry:
+    """k-means on rows with something `added` to some cells, from the first rows without gaps."""
+    X, KMeans = data.load(shape).copy(), import_module(module).KMeans
+    X[cells] += added
+    start = X[~np.isnan(X).any(axis=1)][: shape.k]
+    model = KMeans(shape.k, init=start, n_init=1, max_iter=ITERATIONS, tol=0)
+    return Entry(lambda: model.fit(X), lambda fit: Work(fit.n_iter_))
+
+
+def few_gaps(shape: Shape) -> Case:
+    added = {OURS: np.nan, f"{OURS}, no cell missing": 0.0}
+    entries = {
+        name: partial(altered, "mixtura", shape, np.s_[::100, 0], added[name]) for name in added
+    }
+    return Case("1% of rows with a gap", f"k-means, {shape}", entries, shape=shape)
+
+
+def far_halves(shape: Shape) -> Case:
+    modules = {OURS: "mixtura", "scikit-learn": "sklearn.cluster", "oneDAL": "sklearnex.cluster"}
+    entries = {name: partial(altered, modules[name], shape, np.s_[::2], 1000.0) for name in modules}
+    label = f"k-means, {shape}"
+    return Case(
+        "half the rows shifted by 1,000",
+        label,
+        entries,
+        {FASTEST: fit_kmeans.target(shape)},
+        shape=shape,
+    )
+
+
 def held_to_avx2(case: Case) -> Case:
     return replace(case, group=f"AVX2 {case.group}", targets={FASTEST: 1}, avx2=True)
 
@@ -70,6 +102,8 @@ CASES = [
     ten_times_the_rows("full mixture", Shape("overlapping", 2_000_000, 4, 8)),
     missing_cells(Shape("overlapping", 200_000, 10, 8)),
     missing_cells(Shape("overlapping", 50_000, 32, 4)),
+    few_gaps(Shape("structureless", 30_000, 256, 256)),
+    far_halves(Shape("structureless", 30_000, 256, 256)),
     held_to_avx2(fit_kmeans.case(Shape("separated", 1_000_000, 2, 8), 20)),
     held_to_avx2(fit_kmeans.case(Shape("overlapping", 500_000, 16, 32), 20)),
     held_to_avx2(fit_kmeans.case(Shape("embeddings", 30_000, 384, 512, "float32"), 10)),
